@@ -1,0 +1,1 @@
+"""The Raspberry Pi program: instruments in, corrected records out over MQTT."""

@@ -1,0 +1,107 @@
+"""Training ranges and the bridging of dropouts: `seatrue_shared.runner`'s rules, on arrays."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from seatrue import columns
+from seatrue.program import Spec
+from seatrue.storage import stored
+from seatrue_shared.errors import SeatrueError
+from seatrue_shared.flags import BAD, GOOD, MISSING, SUSPECT
+from seatrue_shared.runner import limits
+
+RANGE_MARGIN = 0.05  # of the span: the extremes of one sample fall short of the population's
+HOLD_SAMPLES = 10
+_QUANTILE_ROWS = 20_000
+
+
+def trusted_range(name: str, values: np.ndarray) -> tuple[float, float]:
+    """The least and greatest training value, but for spikes far outside the central 98%."""
+    present = values[np.isfinite(values)]
+    if not len(present):
+        raise SeatrueError(f"Input {name!r} has no values in the training rows. Leave it out.")
+    low, high = np.quantile(present[:: 1 + len(present) // _QUANTILE_ROWS], [0.01, 0.99])
+    if high > low:
+        present = present[np.abs(present - (low + high) / 2) <= 1.5 * (high - low)]
+    low, high = present.min(), present.max()
+    if low == high:
+        raise SeatrueError(
+            f"Input {name!r} is constant ({low:g}) in the training rows, so nothing can be "
+            "learnt from it. Leave it out, or train on rows in which it varies."
+        )
+    return float(low), float(high)
+
+
+@stored("gate.gate")
+@dataclass
+class Gate:
+    """`specs` are a bundle's inputs, each with `name` and `unit`, and as it needs them `range`
+    (suspect outside), `hold_ms` (the longest dropout to bridge) and `optional`."""
+
+    specs: list[Spec]
+
+    @classmethod
+    def fit(
+        cls,
+        table: pd.DataFrame,
+        names: Sequence[str],
+        step_ms: float = 0,
+        unbounded: Collection[str] = (),
+        optional: Collection[str] = (),
+    ) -> "Gate":
+        """Learn each input's range. Dropouts are bridged only if the rows have a time step."""
+        specs = []
+        for name in names:
+            spec: Spec = {"name": name, "unit": columns.unit(table, name)}
+            if name not in unbounded:
+                low, high = trusted_range(name, columns.numbers(table, name))
+                margin = RANGE_MARGIN * (high - low)
+                spec["range"] = [low - margin, high + margin]
+            if step_ms:
+                spec["hold_ms"] = round(HOLD_SAMPLES * step_ms)
+            if name in optional:
+                spec["optional"] = True
+            specs.append(spec)
+        return cls(specs)
+
+    @property
+    def names(self) -> list[str]:
+        return [spec["name"] for spec in self.specs]
+
+    def apply(
+        self, table: pd.DataFrame, time_ms: np.ndarray | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The inputs as the steps see them, shaped (rows, inputs), and a flag for each row.
+
+        Rows must be in time order. A column `<input>_flag`, as a node writes it, is heeded.
+        """
+        values = columns.matrix(table, self.names)
+        worst = np.full(len(table), GOOD, dtype=np.int8)
+        for x, spec in zip(values.T, self.specs, strict=True):
+            low, high, far_low, far_high = limits(spec)
+            given = input_flags(table, spec["name"])
+            usable = (x > far_low) & (x < far_high) & (given < BAD)
+            flags = np.where(usable & (x >= low) & (x <= high) & (given < SUSPECT), GOOD, SUSPECT)
+            lost = np.flatnonzero(~usable)
+            if len(lost) and spec.get("hold_ms") and time_ms is not None:
+                last = np.maximum.accumulate(np.where(usable, np.arange(len(x)), -1))[lost]
+                bridged = (last >= 0) & (time_ms[lost] - time_ms[last] <= spec["hold_ms"])
+                x[lost[bridged]] = x[last[bridged]]
+                lost = lost[~bridged]
+            absent = np.isnan(x[lost]) | (given[lost] == MISSING)
+            x[lost[absent]] = np.nan
+            flags[lost] = np.where(absent, GOOD if spec.get("optional") else SUSPECT, SUSPECT)
+            flags[lost[~absent & (given[lost] == BAD)]] = BAD
+            np.maximum(worst, flags, out=worst, casting="unsafe")
+        return values, worst
+
+
+def input_flags(table: pd.DataFrame, name: str) -> np.ndarray:
+    """The QARTOD flags that the table gives for a column, or all good."""
+    if columns.lookup(table, f"{name}_flag") is None:
+        return np.full(len(table), GOOD, dtype=np.int8)
+    given = pd.to_numeric(table[columns.find(table, f"{name}_flag")], errors="coerce").to_numpy()
+    return np.where(np.isin(given, (SUSPECT, BAD, MISSING)), given, GOOD).astype(np.int8)

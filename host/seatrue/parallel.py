@@ -1,0 +1,47 @@
+"""Independent jobs, such as folds and ensemble members, here or on a Dask cluster."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import TypeVar
+
+from seatrue.progress import track
+from seatrue_shared.errors import SeatrueError
+
+T = TypeVar("T")
+R = TypeVar("R")
+_on_cluster = ContextVar("on_cluster", default=False)
+
+
+@contextmanager
+def cluster(address: str | None) -> Iterator[None]:
+    """Send `each` and dask's own work to the scheduler at `address`, if there is one."""
+    if address is None:
+        yield
+        return
+    from distributed import Client
+    from joblib import parallel_config
+
+    try:
+        client = Client(address, timeout=10)
+    except (OSError, ValueError) as error:
+        raise SeatrueError(
+            f"No Dask scheduler answers at {address}. Start `dask scheduler` and its workers, "
+            "or leave out --scheduler."
+        ) from error
+    token = _on_cluster.set(True)
+    try:
+        with client, parallel_config(backend="dask"):
+            yield
+    finally:
+        _on_cluster.reset(token)
+
+
+def each(job: Callable[[T], R], items: Iterable[T], what: str) -> list[R]:
+    """`job` of every item, in order. A job carries its own seed, so it gives the same anywhere."""
+    items = list(items)
+    if not _on_cluster.get():
+        return [job(item) for item in track(items, what, len(items))]
+    from joblib import Parallel, delayed
+
+    return Parallel(n_jobs=-1)(delayed(job)(item) for item in track(items, what, len(items)))

@@ -1,0 +1,1 @@
+"""The pco2 method."""
