@@ -1,0 +1,99 @@
+"""The one trainer: AdamW on several networks at once. Importing this module imports JAX.
+
+Every array has the members along its first axis. Shuffling and dropout masks come from numpy:
+XLA then compiles one small update, whatever the number of rows, and a seed means the same on
+every machine.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+
+from seatrue_shared.errors import SeatrueError
+
+Layers = list[tuple[Any, Any]]  # weights (members, inputs, units) and biases (members, units)
+# One member's layers, what it carries between batches, and a batch give its loss and new carry.
+Loss = Callable[[Layers, Any, Any], tuple[Any, Any]]
+
+_ADAM = optax.scale_by_adam()
+_DIVERGED = 100.0  # a mean square, for a target scaled to unit variance
+
+
+class Trainer:
+    def __init__(self, loss: Loss, layers: Layers, weight_decay: float, carry: Any = ()) -> None:
+        self._loss, self._decay, self._carry = loss, np.float32(weight_decay), carry
+        self._layers = jax.tree.map(lambda a: a.astype(np.float32), layers)
+        zeros = jax.tree.map(np.zeros_like, self._layers)
+        self._moments = optax.ScaleByAdamState(np.zeros((), np.int32), zeros, zeros)
+        self._losses: list[Any] = []
+
+    def update(self, batch: Any, rate: float) -> None:
+        self._layers, self._moments, self._carry, loss = _update(
+            self._loss, self._layers, self._moments, self._carry, batch, rate, self._decay
+        )
+        self._losses.append(np.asarray(loss))  # waiting here keeps batches from piling up
+
+    def end_epoch(self) -> np.ndarray:
+        """Each member's mean loss since the last call."""
+        losses, self._losses = np.mean(self._losses, axis=0), []
+        if not (losses < _DIVERGED).all() or not all(np.isfinite(w).all() for w, _ in self.layers):
+            raise SeatrueError(
+                "Training diverged: the network's error grew far past the spread of the target. "
+                "Lower the learning rate."
+            )
+        return losses
+
+    @property
+    def layers(self) -> Layers:
+        return jax.tree.map(np.array, self._layers)
+
+
+@partial(jax.jit, static_argnums=0)
+def _update(
+    loss: Loss, layers: Layers, moments: Any, carry: Any, batch: Any, rate: float, decay: float
+) -> tuple[Layers, Any, Any, Any]:
+    (value, carry), gradient = jax.vmap(jax.value_and_grad(loss, has_aux=True))(
+        layers, carry, batch
+    )
+    direction, moments = _ADAM.update(gradient, moments)
+    layers = [
+        (w - rate * (dw + decay * w), b - rate * db)
+        for (w, b), (dw, db) in zip(layers, direction, strict=True)
+    ]
+    return layers, moments, carry, value
+
+
+def _mlp_loss(activation: Any, layers: Layers, carry: Any, batch: Any) -> tuple[Any, Any]:
+    x, y, weight, masks, gain = batch
+    for i, (w, b) in enumerate(layers[:-1]):
+        x = activation(x @ w + b)
+        if masks:
+            x = x * masks[i] * gain
+    w, b = layers[-1]
+    return jnp.mean(weight * ((x @ w + b)[:, 0] - y) ** 2), carry
+
+
+MLP_LOSSES = {"relu": partial(_mlp_loss, jax.nn.relu), "tanh": partial(_mlp_loss, jnp.tanh)}
+
+
+def glorot(rng: np.random.Generator, members: int, inputs: int, units: int) -> tuple[Any, Any]:
+    """A new layer, drawn as in Glorot and Bengio 2010."""
+    bound = np.sqrt(6 / (inputs + units))
+    return rng.uniform(-bound, bound, (members, inputs, units)), np.zeros((members, units))
+
+
+def kept(rng: np.random.Generator, shape: tuple[int, ...], dropout: float) -> np.ndarray:
+    """A dropout mask."""
+    size = int(np.prod(shape))
+    noise = rng.bit_generator.random_raw(size // 4 + 1).view(np.uint16)[:size]
+    return noise.reshape(shape) >= int(dropout * 65536)
+
+
+def annealed(rate: float, done: float) -> float:
+    """The cosine schedule, when the share `done` of training has passed."""
+    return float(rate * (1 + np.cos(np.pi * done)) / 2)
