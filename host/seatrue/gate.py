@@ -18,18 +18,18 @@ HOLD_SAMPLES = 10
 _QUANTILE_ROWS = 20_000
 
 
-def trusted_range(name: str, values: np.ndarray) -> tuple[float, float]:
+def trusted_range(name: str, values: np.ndarray, role: str = "Input") -> tuple[float, float]:
     """The least and greatest training value, but for spikes far outside the central 98%."""
     present = values[np.isfinite(values)]
     if not len(present):
-        raise SeatrueError(f"Input {name!r} has no values in the training rows. Leave it out.")
+        raise SeatrueError(f"{role} {name!r} has no values in the training rows. Leave it out.")
     low, high = np.quantile(present[:: 1 + len(present) // _QUANTILE_ROWS], [0.01, 0.99])
     if high > low:
         present = present[np.abs(present - (low + high) / 2) <= 1.5 * (high - low)]
     low, high = present.min(), present.max()
     if low == high:
         raise SeatrueError(
-            f"Input {name!r} is constant ({low:g}) in the training rows, so nothing can be "
+            f"{role} {name!r} is constant ({low:g}) in the training rows, so nothing can be "
             "learnt from it. Leave it out, or train on rows in which it varies."
         )
     return float(low), float(high)
@@ -39,7 +39,7 @@ def trusted_range(name: str, values: np.ndarray) -> tuple[float, float]:
 @dataclass
 class Gate:
     """`specs` are a bundle's inputs, each with `name` and `unit`, and as it needs them `range`
-    (suspect outside), `hold_ms` (the longest dropout to bridge) and `optional`."""
+    (suspect outside), `hold_ms` (the longest dropout to bridge), `optional` and `watched`."""
 
     specs: list[Spec]
 
@@ -78,9 +78,13 @@ class Gate:
 
         Rows must be in time order. A column `<input>_flag`, as a node writes it, is heeded.
         """
-        values = columns.matrix(table, self.names)
+        values = np.full((len(table), len(self.specs)), np.nan, order="F")
         worst = np.full(len(table), GOOD, dtype=np.int8)
         for x, spec in zip(values.T, self.specs, strict=True):
+            if not spec.get("optional") or columns.lookup(table, spec["name"]) is not None:
+                x[:] = columns.numbers(table, spec["name"])
+            if spec.get("watched"):
+                continue
             low, high, far_low, far_high = limits(spec)
             given = input_flags(table, spec["name"])
             usable = (x > far_low) & (x < far_high) & (given < BAD)
@@ -92,9 +96,10 @@ class Gate:
                 x[lost[bridged]] = x[last[bridged]]
                 lost = lost[~bridged]
             absent = np.isnan(x[lost]) | (given[lost] == MISSING)
-            x[lost[absent]] = np.nan
-            flags[lost] = np.where(absent, GOOD if spec.get("optional") else SUSPECT, SUSPECT)
-            flags[lost[~absent & (given[lost] == BAD)]] = BAD
+            bad, optional = ~absent & (given[lost] == BAD), spec.get("optional", False)
+            x[lost[absent | (bad & optional)]] = np.nan
+            flags[lost] = np.where(absent, GOOD if optional else SUSPECT, SUSPECT)
+            flags[lost[bad]] = SUSPECT if optional else BAD
             np.maximum(worst, flags, out=worst, casting="unsafe")
         return values, worst
 

@@ -1,5 +1,7 @@
 """Arithmetic that steps share, with stand-ins for what MicroPython's library lacks."""
 
+import math
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable, Sequence
@@ -28,5 +30,8 @@ except ImportError:
         return low
 
 
-def dot(a: "Iterable[float]", b: "Iterable[float]") -> float:
+def _dot(a: "Iterable[float]", b: "Iterable[float]") -> float:
     return sum(map(mul, a, b))
+
+
+dot = getattr(math, "sumprod", _dot)  # from Python 3.12; both vectors must be equally long

@@ -3,6 +3,10 @@
 Invariants: a result depends only on this sample and earlier ones; a missing number is NaN among
 the steps and None in a result; a value made from a bridged, bad, suspect or out-of-range input is
 never flagged good. `seatrue.gate` applies the same input rules to whole arrays.
+
+An `optional` input may be missing at no cost, and is withheld from the steps if it is bad. A
+`watched` input is only compared with a result, so its state never lowers a flag. Steps find the
+sample's flag so far in ".flag".
 """
 
 from seatrue_shared.flags import BAD, GOOD, MISSING, SUSPECT
@@ -30,9 +34,12 @@ class Runner:
     def __init__(self, manifest: "dict[str, Any]", extra_steps: "StepTypes | None" = None) -> None:
         self._scalars = []
         self._arrays = []
+        self._watched = []
         for spec in manifest["inputs"]:
             if spec.get("size"):
                 self._arrays.append((spec["name"], spec["size"]))
+            elif spec.get("watched"):
+                self._watched.append(spec["name"])
             else:
                 held = [0.0, None]  # the last usable value and its time
                 absent = GOOD if spec.get("optional") else SUSPECT
@@ -66,6 +73,8 @@ class Runner:
                 x, flag = held[0], SUSPECT
             elif x - x or flag == MISSING:  # x - x is zero for finite numbers alone
                 x, flag = NAN, absent
+            elif flag == BAD and absent == GOOD:
+                x, flag = NAN, SUSPECT
             elif flag < SUSPECT:
                 flag = SUSPECT
             values[name] = x
@@ -77,11 +86,15 @@ class Runner:
             flag = flags.get(name, GOOD) if flags else GOOD
             if flag >= SUSPECT:
                 worst = max(worst, min(flag, BAD))
+        for name in self._watched:
+            x = sample.get(name)
+            values[name] = NAN if x is None or x - x else x
 
+        values[".flag"] = worst
         for step in self._steps:
             flag = step.run(values, time_ms)
             if flag > worst:
-                worst = flag
+                worst = values[".flag"] = flag
 
         result: dict[str, Any] = {}
         for name, spread, spread_name, flag_name in self._outputs:

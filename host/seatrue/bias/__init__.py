@@ -1,1 +1,6 @@
-"""The bias method."""
+"""Correction of a sensor's bias from what else is measured beside it."""
+
+from seatrue.bias.calibration import Calibration
+from seatrue.bias.gam import GamBias
+
+__all__ = ["Calibration", "GamBias"]
