@@ -1,0 +1,182 @@
+"""The three linear classifiers: regression to the nearest class, softmax, and the SVM."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from seatrue import parallel
+from seatrue.names import unknown
+from seatrue.ph import solvers
+from seatrue.ph.rows import Rows
+from seatrue.ph.rule import choose
+from seatrue_shared.errors import SeatrueError
+from seatrue_shared.steps.classes import pairs
+
+RULES = {"mlr": "edges", "softmax": "largest", "svm": "votes"}
+SCALINGS = ("zscore", "minmax")
+# From the strongest penalty to the weakest, so that the first of equal scores is the simplest.
+_STRENGTHS = {"softmax": 10.0 ** np.arange(-1, -7, -1), "svm": 10.0 ** np.arange(-3, 3)}
+_SEARCH_ROWS = 4000
+
+
+def class_weights(given: str | Mapping[float, float] | None, rows: Rows) -> np.ndarray | None:
+    """A weight for each class, or None for "balanced"."""
+    if isinstance(given, str):
+        if given != "balanced":
+            raise SeatrueError(unknown("class weight", given, ["balanced"]))
+        return None
+    names = rows.classes.names
+    weights = np.ones(len(names))
+    for level, weight in (given or {}).items():
+        at = rows.classes.of(np.array(level, dtype=float))
+        if not np.isclose(level, [rows.classes.levels[at], float(names[at])]).any():
+            raise SeatrueError(f"There is no class {level:g}. The classes are {', '.join(names)}.")
+        if not 1e-6 <= weight <= 1e6:
+            raise SeatrueError(f"A class weight must be from 1e-6 to 1e6, not {weight}.")
+        weights[at] = weight
+    return weights
+
+
+class Fit(NamedTuple):
+    """`theta` has an intercept and slopes in each row, for inputs as (x − center) / scale."""
+
+    theta: np.ndarray
+    center: np.ndarray
+    scale: np.ndarray
+
+    def planes(self) -> np.ndarray:
+        """The same for the inputs in their own units."""
+        slopes = self.theta[:, 1:] / self.scale
+        return np.column_stack([self.theta[:, 0] - slopes @ self.center, slopes])
+
+    def scores(self, x: np.ndarray) -> np.ndarray:
+        return self.theta[:, :1] + self.theta[:, 1:] @ ((x - self.center) / self.scale).T
+
+
+@dataclass
+class Linear:
+    """One method on one set of rows. `strength` is λ for softmax and C for the SVM.
+
+    `weights` has one for each class, or is None to balance the classes in each training set.
+    """
+
+    rows: Rows
+    method: str
+    scaling: str
+    weights: np.ndarray | None
+    strength: float = np.nan
+
+    def on(self, rows: Rows) -> "Linear":
+        return replace(self, rows=rows)
+
+    def term_names(self) -> list[str]:
+        """What each row of a fit stands for."""
+        names = self.rows.classes.names
+        if self.method == "svm":
+            return [f"{names[high]} against {names[low]}" for low, high in pairs(len(names))]
+        return names if self.method == "softmax" else ["pH"]
+
+    def _class_weights(self, labels: np.ndarray) -> np.ndarray:
+        if self.weights is not None:
+            return self.weights
+        rows = np.bincount(labels, minlength=len(self.rows.classes.levels))
+        return len(labels) / np.count_nonzero(rows) / np.maximum(rows, 1)
+
+    def _path(
+        self, fold: int, keep: list[int], strengths: list[float], start: np.ndarray | None
+    ) -> list[Fit]:
+        """A fit to the fold's training rows at each strength, each starting from the last."""
+        rows, train = self.rows, self.rows.training[fold]
+        labels = rows.labels[train]
+        z = np.ones((1 + len(keep), len(labels)))
+        x = z[1:]
+        for column, j in zip(x, keep, strict=True):
+            column[:] = rows.x[:, j][train]
+        if self.scaling == "minmax":
+            center, scale = x.min(axis=1), np.ptp(x, axis=1)
+        else:
+            center, scale = x.mean(axis=1), x.std(axis=1)
+        scale[scale <= 1e-12 * np.abs(center)] = np.inf  # constant in this fold, so left out
+        x -= center[:, None]
+        x /= scale[:, None]
+        weights = self._class_weights(labels)
+        if self.method == "mlr":
+            weighted = z * weights[labels]
+            theta = np.linalg.lstsq(weighted @ z.T, weighted @ rows.ph[train], rcond=1e-12)[0]
+            return [Fit(theta[None], center, scale)]
+        solve = solvers.softmax if self.method == "softmax" else solvers.one_against_one
+        theta = np.zeros((len(self.term_names()), len(z))) if start is None else start
+        fits = []
+        for strength in strengths:
+            theta = solve(z, labels, weights * rows.stride, strength, theta)
+            fits.append(Fit(theta, center, scale))
+        return fits
+
+    def fits(self, keep: list[int]) -> list[Fit]:
+        """A fit for each fold, and a last one to all rows."""
+        final = self._path(-1, keep, [self.strength], None)[0]
+        folds = parallel.each(
+            lambda fold: self._path(fold, keep, [self.strength], final.theta)[0],
+            range(len(self.rows.held_out)),
+            "Holding out each fold",
+        )
+        return [*folds, final]
+
+    def _predict(self, fit: Fit, x: np.ndarray) -> np.ndarray:
+        """Class levels, or for regression the estimate before it goes to the nearest class."""
+        if self.method == "mlr":
+            return fit.scores(x)[0]
+        levels = self.rows.classes.levels
+        return levels[choose(RULES[self.method], fit.scores(x), len(levels))]
+
+    def estimates(self, keep: list[int], fits: list[Fit]) -> np.ndarray:
+        """`_predict` for each row, by the fit that did not see it."""
+        x, predicted = self.rows.x[:, keep], np.empty(len(self.rows.ph))
+        for fit, test in zip(fits, self.rows.held_out, strict=False):
+            predicted[test] = self._predict(fit, x[test])
+        return predicted
+
+    def held_out(self, keep: list[int], fits: list[Fit] | None = None) -> np.ndarray:
+        """The level of each row's class, by the fit that did not see it."""
+        classes = self.rows.classes
+        return classes.levels[classes.of(self.estimates(keep, fits or self.fits(keep)))]
+
+    def spread(self, fits: list[Fit], inputs: list[str]) -> pd.DataFrame:
+        """The mean and standard deviation of each coefficient over the folds."""
+        thetas = np.array([fit.theta.ravel() for fit in fits[:-1]])
+        index = pd.MultiIndex.from_product(
+            [self.term_names(), ["intercept", *inputs]], names=["score", "input"]
+        )
+        return pd.DataFrame({"mean": thetas.mean(0), "sd": thetas.std(0)}, index).reset_index()
+
+    def planes(self, fit: Fit) -> np.ndarray:
+        """The scores that the method's rule takes."""
+        planes = fit.planes()
+        if self.method == "mlr":
+            planes = planes.repeat(len(self.rows.classes.edges), axis=0)
+            planes[:, 0] -= self.rows.classes.edges
+        return planes
+
+    def search(self, keep: list[int], seed: int) -> pd.DataFrame:
+        """The held-out loss at each strength: log loss for softmax, errors for the SVM."""
+        few = self.on(self.rows.sample(_SEARCH_ROWS, seed))
+        rows, strengths = few.rows, _STRENGTHS[self.method].tolist()
+        weights = few._class_weights(rows.labels)[rows.labels]
+
+        def losses(fold: int) -> list[float]:
+            test = rows.held_out[fold]
+            x, labels = rows.x[test][:, keep], rows.labels[test]
+            totals = []
+            for fit in few._path(fold, keep, strengths, None):
+                if self.method == "softmax":
+                    loss = -solvers.log_softmax(fit.scores(x))[labels, np.arange(len(test))]
+                else:
+                    loss = few._predict(fit, x) != rows.classes.levels[labels]
+                totals.append(loss @ weights[test])
+            return totals
+
+        totals = parallel.each(losses, range(len(rows.held_out)), "Choosing the penalty")
+        return pd.DataFrame({"strength": strengths, "loss": np.sum(totals, 0) / weights.sum()})
