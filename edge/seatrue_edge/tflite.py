@@ -9,35 +9,44 @@
     window     optional: the input tensor holds this many samples, oldest first
     reset_ms   optional: after a longer gap, or a step back in time, all memory is cleared
     warm_up    optional: so many samples are suspect, from the start and from each reset
+    pace_ms    optional: the usual, least and greatest mean time between samples. Memory counts
+               samples, not seconds, so at another pace they are suspect
 
 A sample is also suspect if an input was held, by `clip` or by the tensor's integer range. One with
 a missing input gives missing outputs and leaves the state as it was.
 """
 
 import struct
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from seatrue_edge.litert import Interpreter, Tensor, open_model
 from seatrue_shared.errors import FormatError
 from seatrue_shared.flags import GOOD, SUSPECT
 from seatrue_shared.numeric import INF, NAN
 from seatrue_shared.steps import Step
 
+if TYPE_CHECKING:
+    from seatrue_edge.litert import Tensor
+
 Spec = dict[str, Any]
+
+PACE_WEIGHT = 1 / 16  # of the newest interval, in the running mean
 
 
 class TfliteStep(Step):
-    STATE = ("last_ms", "age", "memory")
+    STATE = ("last_ms", "age", "pace_ms", "memory")
 
     def __init__(self, spec: Spec) -> None:
+        from seatrue_edge.litert import open_model
+
         interpreter, inputs, outputs = open_model(spec["model"])
-        self._interpreter: Interpreter = interpreter
+        self._interpreter = interpreter
         self._loops = [(inputs[i], outputs[o]) for i, o in spec.get("state", ())]
         self._feeds = [t for t in inputs if all(t is not loop[0] for loop in self._loops)]
         self._results = [t for t in outputs if all(t is not loop[1] for loop in self._loops)]
         self._window = spec.get("window", 1)
-        self._reset_ms = spec.get("reset_ms")
+        self._reset_ms = spec.get("reset_ms", INF)
         self._warm_up = spec.get("warm_up", 0)
+        self.pace_ms, self._fastest, self._slowest = spec.get("pace_ms", (0, 0, INF))
         self._inputs = _input_rules(spec, self._feeds)
         self._outputs = _output_rules(spec, self._results)
         # One buffer lies under all the arrays that are fed, so one call packs a sample.
@@ -65,8 +74,13 @@ class TfliteStep(Step):
                     flag = SUSPECT
                 x = low if x < low else top
             numbers.append(round(x) if whole else x)
-        if self._reset_ms is not None and not 0 <= time_ms - self.last_ms <= self._reset_ms:
+        gap_ms = time_ms - self.last_ms
+        if self.age and 0 <= gap_ms <= self._reset_ms:
+            self.pace_ms += PACE_WEIGHT * (gap_ms - self.pace_ms)
+        elif self._reset_ms < INF:
             self._reset()
+        if not self._fastest <= self.pace_ms <= self._slowest:
+            flag = SUSPECT
         interpreter, sample = self._interpreter, self._pack(*numbers)
         if self._window == 1:
             self._buffer[:] = sample
@@ -108,7 +122,7 @@ class TfliteStep(Step):
         self._interpreter.reset_all_variables()
 
 
-def _input_rules(spec: Spec, tensors: list[Tensor]) -> list[tuple[Any, ...]]:
+def _input_rules(spec: Spec, tensors: "list[Tensor]") -> list[tuple[Any, ...]]:
     """For each input, the map to its tensor's numbers and the limits there."""
     places = [t for t in tensors for _ in range(t.size // spec.get("window", 1))]
     clip, rules = spec.get("clip", INF), []
@@ -122,7 +136,7 @@ def _input_rules(spec: Spec, tensors: list[Tensor]) -> list[tuple[Any, ...]]:
     return rules
 
 
-def _output_rules(spec: Spec, tensors: list[Tensor]) -> list[tuple[str, float, float]]:
+def _output_rules(spec: Spec, tensors: "list[Tensor]") -> list[tuple[str, float, float]]:
     places = [t for t in tensors for _ in range(t.size)]
     return [
         (name, gain * t.scale, offset - gain * t.scale * t.zero)

@@ -2,5 +2,6 @@
 
 from seatrue.bias.calibration import Calibration
 from seatrue.bias.gam import GamBias
+from seatrue.bias.lstm import LstmBias
 
-__all__ = ["Calibration", "GamBias"]
+__all__ = ["Calibration", "GamBias", "LstmBias"]

@@ -8,6 +8,10 @@ _MOST = {"units": 1024, "layers": 16, "members": 64, "epochs": 100_000}
 _MOST_ROWS = 100_000  # of a window or a batch
 
 
+class Diverged(SeatrueError):
+    """The settings made training blow up."""
+
+
 def check_counts(**counts: int) -> None:
     for name, count in counts.items():
         most = _MOST.get(name, _MOST_ROWS)

@@ -14,27 +14,29 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 
-from seatrue_shared.errors import SeatrueError
+from seatrue.networks.lstm import CELL_LIMIT
+from seatrue.networks.settings import Diverged
 
 Layers = list[tuple[Any, Any]]  # weights (members, inputs, units) and biases (members, units)
 # One member's layers, what it carries between batches, and a batch give its loss and new carry.
 Loss = Callable[[Layers, Any, Any], tuple[Any, Any]]
 
 _ADAM = optax.scale_by_adam()
+_HUBER = 2.0  # errors past this many standard deviations count linearly
 _DIVERGED = 100.0  # a mean square, for a target scaled to unit variance
 
 
 class Trainer:
     def __init__(self, loss: Loss, layers: Layers, weight_decay: float, carry: Any = ()) -> None:
-        self._loss, self._decay, self._carry = loss, np.float32(weight_decay), carry
+        self._loss, self._decay, self.carry = loss, np.float32(weight_decay), carry
         self._layers = jax.tree.map(lambda a: a.astype(np.float32), layers)
         zeros = jax.tree.map(np.zeros_like, self._layers)
         self._moments = optax.ScaleByAdamState(np.zeros((), np.int32), zeros, zeros)
         self._losses: list[Any] = []
 
     def update(self, batch: Any, rate: float) -> None:
-        self._layers, self._moments, self._carry, loss = _update(
-            self._loss, self._layers, self._moments, self._carry, batch, rate, self._decay
+        self._layers, self._moments, self.carry, loss = _update(
+            self._loss, self._layers, self._moments, self.carry, batch, rate, self._decay
         )
         self._losses.append(np.asarray(loss))  # waiting here keeps batches from piling up
 
@@ -42,7 +44,7 @@ class Trainer:
         """Each member's mean loss since the last call."""
         losses, self._losses = np.mean(self._losses, axis=0), []
         if not (losses < _DIVERGED).all() or not all(np.isfinite(w).all() for w, _ in self.layers):
-            raise SeatrueError(
+            raise Diverged(
                 "Training diverged: the network's error grew far past the spread of the target. "
                 "Lower the learning rate."
             )
@@ -79,6 +81,34 @@ def _mlp_loss(activation: Any, layers: Layers, carry: Any, batch: Any) -> tuple[
 
 
 MLP_LOSSES = {"relu": partial(_mlp_loss, jax.nn.relu), "tanh": partial(_mlp_loss, jnp.tanh)}
+
+
+def lstm_loss(layers: Layers, carry: Any, batch: Any) -> tuple[Any, Any]:
+    """Huber's loss over one window, in arrays shaped (time, streams, ...).
+
+    The carry is each layer's h and c, and the window's residuals without dropout. The output
+    layer takes the top h and then the linear part's columns.
+    """
+    x, linear, y, weight, go_on, mask = batch
+    ends = []
+    for (w, b), start in zip(layers[:-1], carry[0], strict=True):
+        inputs = x.shape[-1]
+        end, x = jax.lax.scan(partial(_cell, w[inputs:]), start, (x @ w[:inputs] + b, go_on))
+        ends.append(end)
+    w, b = layers[-1]
+    units = x.shape[-1]
+    left = y - linear @ w[units:, 0] - b
+    losses = 2 * optax.huber_loss((x * mask) @ w[:units, 0], left, delta=_HUBER)
+    return jnp.mean(weight * losses), (ends, left - x @ w[:units, 0])
+
+
+def _cell(recurrent: Any, state: Any, row: Any) -> tuple[Any, Any]:
+    driven, go_on = row
+    h, c = (part * go_on[:, None] for part in state)
+    i, f, o, g = jnp.split(driven + h @ recurrent, 4, axis=1)
+    c = jnp.clip(jax.nn.sigmoid(f) * c + jax.nn.sigmoid(i) * jnp.tanh(g), -CELL_LIMIT, CELL_LIMIT)
+    h = jax.nn.sigmoid(o) * jnp.tanh(c)
+    return (h, c), h
 
 
 def glorot(rng: np.random.Generator, members: int, inputs: int, units: int) -> tuple[Any, Any]:
