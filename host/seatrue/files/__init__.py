@@ -1,19 +1,48 @@
-"""Tables from files and back."""
+"""Tables from files as people bring them, and back. See docs/reference/files.md.
+
+sources ► formats, seabird, binary ► layout ► delimited ► cells ► clock, dates ► combine
+"""
 
 from collections.abc import Sequence
+from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
-from seatrue.atomic import replacing
+from seatrue.files import clock, dates, sources
+from seatrue.files.combine import combined, join
+from seatrue.files.draft import Options
+from seatrue.files.summary import summary
+from seatrue.files.writing import write_table
+from seatrue.names import unknown
+from seatrue_shared.errors import SeatrueError
+
+__all__ = ["join", "read", "summary", "write_table"]
 
 
-def read(paths: str | Path | Sequence[str | Path], timezone: str | None = None) -> pd.DataFrame:
-    """One table from one or more files. `attrs["units"]` maps columns to their units."""
-    paths = [paths] if isinstance(paths, str | Path) else paths
-    return pd.concat([pd.read_csv(path) for path in paths], ignore_index=True)
+def read(
+    paths: str | PathLike[str] | Sequence[str | PathLike[str]], **options: Any
+) -> pd.DataFrame:
+    """One table from one or more files, with its rows in the files' order and `time` in UTC.
 
-
-def write_table(table: pd.DataFrame, path: str | Path) -> None:
-    with replacing(path) as scratch:
-        table.to_csv(scratch, index=False)
+    The keywords are the command line's reading options, as `timezone="UTC-5"`. `intact=True` also
+    keeps the columns that the time came from, row numbers and garbled cells, for a table that
+    goes back to its owner. `attrs["units"]` maps columns to their units, and `attrs["notes"]`
+    says what was assumed. What was left out is logged as a warning.
+    """
+    for name in options.keys() - Options.__annotations__.keys():
+        raise SeatrueError(unknown("reading option", name, Options.__annotations__))
+    told = Options(**options)
+    if told.timezone:
+        dates.zone_named(told.timezone)
+    paths = [paths] if isinstance(paths, str | PathLike) else paths
+    drafts = [draft for path in paths for draft in sources.drafts(Path(path), told)]
+    if not drafts:
+        raise SeatrueError("Give at least one file to read.")
+    for draft in drafts:
+        clock.add_time(draft, told)
+        for name, cells in draft.garbled.items() if told.intact else ():
+            if name in draft.table and name != "time":
+                draft.table[name] = cells.astype(object).combine_first(draft.table[name])
+    return combined(drafts, told)

@@ -1,0 +1,165 @@
+"""A text table cut into columns. Every line is kept as a row or accounted for."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv
+
+from seatrue.files import cells
+from seatrue.files.draft import Draft, Options, distinct, some
+from seatrue.files.layout import SPACES, Layout, kind, split
+
+_SUMMARY = re.compile(r"\s*((grand )?totals?|sum|mean|average|min|max|std ?dev)\W*", re.IGNORECASE)
+_MOST_DAMAGED = 0.05
+
+
+def parse(
+    text: str, layout: Layout, draft: Draft, options: Options, marks: Sequence[str] = ()
+) -> None:
+    """Fill the draft's table and units. `marks` are the format's own for a missing value."""
+    table, lines = _rows(text, layout, draft)
+    table, lines = _data_rows(table, lines, layout, draft)
+    if not len(lines):
+        raise draft.error("It has a header, but no rows of data. Save or export it again.")
+    kept = [
+        j
+        for j, name in enumerate(layout.names)
+        if name or pc.any(pc.not_equal(pc.utf8_trim_whitespace(table[j]), "")).as_py()
+    ]
+    names = distinct(cells.header_name(name, layout.separator) for name in layout.names)
+    units = zip(names, layout.units, strict=False)
+    draft.units = {name: re.sub(r"^[\[(](.*)[\])]$", r"\1", unit) for name, unit in units if unit}
+    texts = {names[j]: table[j] for j in kept}
+    cells.convert(texts, lines, draft, options, marks, layout.separator)
+    if kept[0] == 0 and not layout.names[0] and layout.header is not None and not options.intact:
+        first = draft.table[names[0]]
+        if first.dtype.kind == "i" and first.is_unique and len(kept) > 1:
+            del draft.table[names[0]]
+            draft.notes.append("The unnamed first column numbers the rows, and was left out.")
+
+
+def _rows(text: str, layout: Layout, draft: Draft) -> tuple[pa.Table, np.ndarray]:
+    """The body as columns of text, and the line that each row came from."""
+    offset = 0
+    for _ in range(layout.start):
+        offset = text.find("\n", offset) + 1 or len(text)
+    body, separator = text[offset:] or "\n", layout.separator
+    if separator == SPACES:
+        separator = "\t"
+        body = "\n".join(["\t".join(split(line, SPACES)) for line in body.split("\n")]) + "\n"
+    elif f'{separator} "' in body[:100_000]:
+        body = re.sub(re.escape(separator) + r' +"(?![,;\n])', separator + '"', body)
+    width, uneven = len(layout.names), {}
+    names = [str(j) for j in range(width)]
+
+    def set_aside(row: csv.InvalidRow) -> str:
+        uneven[row.number] = row.text
+        return "skip"
+
+    quoted = '"' in body
+    try:
+        table = csv.read_csv(
+            pa.BufferReader(body.encode()),
+            # Arrow numbers the uneven rows only when it reads with one thread.
+            csv.ReadOptions(column_names=names, use_threads=False, block_size=1 << 24),
+            csv.ParseOptions(
+                delimiter=separator,
+                newlines_in_values=quoted,
+                ignore_empty_lines=False,
+                invalid_row_handler=set_aside,
+            ),
+            csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
+        )
+    except pa.ArrowInvalid as error:
+        raise draft.error("A quotation mark is never closed, or a line passes 16 MB.") from error
+    numbers = np.arange(1, table.num_rows + len(uneven) + 1)
+    if quoted and len(numbers) <= body.count("\n") - 1:
+        _check_quotes(table, uneven, layout, draft)
+    numbers = np.delete(numbers, np.array(list(uneven), dtype=int) - 1)
+    if mended := _mend(uneven, separator, len(numbers), layout, draft):
+        extra = [pa.array(column, pa.string()) for column in zip(*mended.values(), strict=True)]
+        numbers = np.concatenate([numbers, list(mended)])
+        order = np.argsort(numbers, kind="stable")
+        table = pa.concat_tables([table, pa.table(extra, names=names)]).take(order)
+        numbers = numbers[order]
+    return table, numbers + layout.start
+
+
+def _check_quotes(table: pa.Table, uneven: dict[int, str], layout: Layout, draft: Draft) -> None:
+    """A cell may span lines, but one that swallows whole rows comes of a stray quotation mark."""
+    spanning = [text for text in uneven.values() if "\n" in text]
+    for column in table.columns:
+        spanning += column.filter(pc.match_substring(column, "\n")).to_pylist()
+    for text in spanning:
+        first, second, *_ = text.split("\n")
+        row = split(second, layout.separator)
+        if len(row) >= len(layout.names) > 1 and {"n", "t"} & set(map(kind, row)):
+            raise draft.error(
+                f"The quotation mark before {first[-60:]!r} is not closed. Remove it."
+            )
+
+
+def _mend(
+    uneven: dict[int, str], separator: str, even: int, layout: Layout, draft: Draft
+) -> dict[int, list[str]]:
+    """Rows with too few or too many cells, brought to the header's width."""
+    width = len(layout.names)
+    mended, words, short, long = {}, [], [], []
+    for number, text in uneven.items():
+        row = split(text, separator)
+        if not any(row):
+            continue
+        if text.startswith("#") or not {"n", "t"} & set(map(kind, row)):
+            words.append(number + layout.start)
+            continue
+        if any(row[width:]) or (layout.separator == SPACES and len(row) < width):
+            # Nothing says which cell belongs to which column. A leading time is still its own.
+            long.append((number + layout.start, len(row)))
+            row = row[: kind(row[0]) == "t"] + ["NaN"] * (width - (kind(row[0]) == "t"))
+        elif len(row) < width:
+            short.append(number + layout.start)
+        mended[number] = (row + [""] * width)[:width]
+    if len(long) > max(_MOST_DAMAGED * (even + len(mended)), even > 1):
+        raise draft.error(
+            f"Line {long[0][0]} has {long[0][1]} cells, but the header has {width}. Put quotes "
+            "around cells that hold the separator, or give --separator, --header-line or --names."
+        )
+    if words:
+        draft.warn(f"Left out text among the data, on line {some(words)}.")
+    if short:
+        draft.warn(f"Too few cells on line {some(short)}. The last columns are missing there.")
+    if long:
+        lines = some([line for line, _ in long])
+        draft.warn(f"The wrong number of cells on line {lines}. The values there are missing.")
+    return mended
+
+
+def _data_rows(
+    table: pa.Table, lines: np.ndarray, layout: Layout, draft: Draft
+) -> tuple[pa.Table, np.ndarray]:
+    """Leave out empty rows, repeats of the header (as in joined logs), and closing totals."""
+    names = layout.names if layout.header is not None else []
+    dropped = [_rows_like(table, row) for row in ([""] * table.num_columns, names, layout.units)]
+    keep = np.ones(len(lines), dtype=bool)
+    keep[np.concatenate(dropped)] = False
+    rows = np.flatnonzero(keep)
+    for row in rows[:0:-1][:6]:
+        label = table[0][row].as_py()
+        if not _SUMMARY.fullmatch(label):
+            break
+        keep[row] = False
+        draft.warn(f"Left out the {label.strip()!r} row on line {lines[row]}.")
+    return (table, lines) if keep.all() else (table.filter(keep), lines[keep])
+
+
+def _rows_like(table: pa.Table, row: list[str]) -> np.ndarray:
+    found = np.arange(table.num_rows if row else 0)
+    for column, cell in zip(table.columns, row, strict=False):
+        if not len(found):
+            break
+        part = column if len(found) == len(column) else column.take(found)
+        found = found[pc.equal(pc.utf8_trim(part, " \t#"), cell).to_numpy()]
+    return found
