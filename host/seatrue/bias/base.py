@@ -15,7 +15,15 @@ from sklearn.base import RegressorMixin
 from seatrue import columns, validation
 from seatrue.bias import report
 from seatrue.bias.calibration import Calibration, daily_offsets
-from seatrue.bias.run import DRIFT_REACH, Run, in_time_order, usual_step_ms, valve_at, within
+from seatrue.bias.run import (
+    DRIFT_REACH,
+    Run,
+    in_time_order,
+    reordered,
+    usual_step_ms,
+    valve_at,
+    within,
+)
 from seatrue.gate import Gate, trusted_range
 from seatrue.model import Model, output_columns
 from seatrue.program import Output, Program, Spec, affine
@@ -83,7 +91,7 @@ class BiasModel(RegressorMixin, Model):
     def fit(self, X: Any, y: Any = None) -> Self:
         table = self._training_table(columns.as_table(X), y)
         order, time_ms = in_time_order(table, self.time)
-        table = table.iloc[order]
+        table = reordered(table, order)
         chosen = within(time_ms, self.start, self.end)
         if self.valve:
             chosen &= valve_at(table, time_ms, self.valve, self.valve_state, self.flush_s)
@@ -151,7 +159,7 @@ class BiasModel(RegressorMixin, Model):
             low, high = trusted_range(name, values[usable], role="Column")
             usable &= (values >= low) & (values <= high)
         step_ms = usual_step_ms(time_ms) if self.time else 0
-        gate = Gate.fit(table if usable.all() else table[usable], names, step_ms)
+        gate = Gate.fit(reordered(table, np.flatnonzero(usable)), names, step_ms)
         x, flags = gate.apply(table, time_ms)
         # A bridged input is good enough to learn from. One that is out of range is a spike.
         for values, spec in zip(x.T, gate.specs, strict=True):
@@ -186,6 +194,8 @@ class BiasModel(RegressorMixin, Model):
         widths[np.isnan(widths)] = ahead / np.sqrt(1 + _LEAST_GROWTH * age)
         within_trial, self.width_ = np.maximum(widths, 1e-9 * run.y[run.rows].std()).tolist()
         self.growth_ = max(_LEAST_GROWTH, float(((ahead / within_trial) ** 2 - 1) / age))
+        # Later rows that did better are a second estimate of the width. Meet it half way.
+        self.width_ *= float(np.clip(ahead / within_trial, 0.5, 1) ** 0.5)
 
     def _calibrate(self, table: pd.DataFrame, run: Run, chosen: np.ndarray) -> None:
         """Set bias = scale · (f − center), and corrected = gain · (signal − bias) + offset."""
@@ -205,6 +215,9 @@ class BiasModel(RegressorMixin, Model):
                 states = calibration.standards if isinstance(calibration.standards, Mapping) else {}
                 for state in (self.valve_state, *states):
                     at_sea &= ~valve_at(table, run.time_ms, self.valve, state, 0)
+                # The sea is the commonest state left: a rarer one may be a standard or a flush.
+                for state in table[columns.find(table, self.valve)][at_sea].mode()[:1]:
+                    at_sea = valve_at(table, run.time_ms, self.valve, state, self.flush_s)
             elif not chosen.all():
                 at_sea = ~chosen
             line = calibration.line(points, table[at_sea], free[at_sea])
@@ -264,7 +277,7 @@ class BiasModel(RegressorMixin, Model):
 
     def _evaluate(self, table: pd.DataFrame, gate: Gate) -> tuple[Any, ...]:
         order, time_ms = in_time_order(table, self.time)
-        x, flags = gate.apply(table.iloc[order], time_ms)
+        x, flags = gate.apply(reordered(table, order), time_ms)
         values = dict(zip(gate.names, x.T, strict=True))
         f, own_flags = self.learned_.evaluate(values, time_ms)
         return order, time_ms, values, f, np.maximum(flags, own_flags)

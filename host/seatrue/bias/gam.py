@@ -1,13 +1,14 @@
 """The generalised additive model of a sensor's bias: one smooth curve for each correlate."""
 
 from collections.abc import Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from seatrue import progress, validation
+from seatrue import validation
 from seatrue.bias import gam_report, selection
 from seatrue.bias.base import BiasModel
 from seatrue.bias.calibration import Calibration
@@ -23,7 +24,7 @@ from seatrue_shared.errors import SeatrueError
 from seatrue_shared.flags import GOOD, SUSPECT
 
 DRIFT, SIGNAL = ".drift", ".signal"
-_REACH = 0.5  # of an input's span: a curve goes on straight this far, and is then held
+_REACH = 0.25  # of an input's span: a curve goes on straight this far, and is then held
 _SEARCH_ROWS = 5000  # the shape of the model is chosen on this many, and then fitted to all
 _ROBUST_ROUNDS = 3
 _DRIFT_MARGIN = 0.05
@@ -123,7 +124,11 @@ class GamBias(BiasModel):
 
     def _learn(self, run: Run) -> GamFit:
         self._check(run)
-        return _Search(self, run).result()
+        return _Search(self, run).result(run.rows)
+
+    def _learn_twice(self, earlier: Run, run: Run) -> tuple[GamFit, GamFit]:
+        kept, trial = self._learn(run), _Search(self, earlier)
+        return trial.result(trial.rows), kept
 
     def _check(self, run: Run) -> None:
         choices = {"drift": ("auto", "on", "off"), "solver": ("direct", "backfit")}
@@ -191,7 +196,7 @@ class _Search:
     def _x(self, rows: np.ndarray) -> np.ndarray:
         return np.array([values[rows] for values in self.values]).T
 
-    def _grams(self, rows: np.ndarray, weights: np.ndarray) -> Grams:
+    def _grams(self, rows: np.ndarray, weights: np.ndarray | None) -> Grams:
         split = validation.blocks(len(rows), min(self.options.folds, len(rows) // 3))
         return Grams(self.terms, self._x(rows), self.run.y[rows], split, weights)
 
@@ -201,11 +206,16 @@ class _Search:
 
     def _tune(self) -> None:
         given = self.options.penalty
-        self.penalty, self.curve = selection.choose_penalty(self.grams, self.keep, str(given))
-        if not isinstance(given, str):
+        self.blocked = selection.blocked_errors(self.grams, self.keep)
+        if given == "blocked":
+            self.penalty = selection.stiffest_unbeaten(self.blocked)
+        elif given == "gcv":
+            self.penalty = float(selection.PENALTIES[selection.gcv(self.grams, self.keep).argmin()])
+        else:
             self.penalty = float(given)
 
     def _reweigh(self) -> None:
+        self._tune()
         for _ in range(_ROBUST_ROUNDS if self.options.robust else 0):
             self.weights = selection.robust_weights(self._residuals(self.rows))
             self.grams = self._grams(self.rows, self.weights)
@@ -217,56 +227,58 @@ class _Search:
     def _errors(self, keep: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
         return self._forward(keep), self.grams.cross_validate(self.penalty, keep)
 
+    def _errors_with(self, lag: Lag) -> tuple[np.ndarray, np.ndarray]:
+        trial = copy(self)
+        trial.terms, trial.values, trial.lags = [*self.terms], [*self.values], []
+        trial._add_lag(lag)
+        trial.grams = trial._grams(self.rows, self.weights)
+        return trial._errors([*self.keep, len(self.terms)])
+
     def _settle_memory(self) -> None:
         search = LagSearch(self.run, self.rows)
         for _ in range(_MOST_LAGS):
-            design = self.grams.design(self._x(self.rows))
-            lag = search.best(design, self._residuals(self.rows), self.weights)
-            if lag is None or lag in self.lags:
+            design, before = self.grams.design(self._x(self.rows)), self._errors(self.keep)
+            gains = {}
+            for lag in search.proposals(design, self._residuals(self.rows), self.weights):
+                after = self._errors_with(lag)
+                # It was the best of many, so it must win both forward in time and across blocks.
+                pairs = zip(before, after, strict=True)
+                if all(selection.clear_gain(*pair, _MEMORY_MARGIN, sigmas=3) for pair in pairs):
+                    gains[lag] = before[1].mean() - after[1].mean()
+            if not gains:
                 return
-            before, earlier_grams = self._errors(self.keep), self.grams
-            self._add_lag(lag)
+            self.keep.append(len(self.terms))
+            self._add_lag(max(gains, key=gains.__getitem__))
             self.grams = self._grams(self.rows, self.weights)
-            after = self._errors([*self.keep, len(self.terms) - 1])
-            # The lag was the best of many, so it must win both forward and across blocks.
-            if not all(map(selection.clear_gain, before, after, [_MEMORY_MARGIN] * 2, [3, 3])):
-                del self.terms[-1], self.values[-1], self.lags[-1]
-                self.grams = earlier_grams
-                return
-            self.keep.append(len(self.terms) - 1)
             self._reweigh()
 
-    def _settle_drift(self) -> None:
-        steady = [j for j in self.keep if self.terms[j].name != DRIFT]
-        before, after = self._forward(steady), self._forward(self.keep)
-        if not selection.clear_gain(before, after, _DRIFT_MARGIN, sigmas=2):
-            self.keep = steady
-
-    def result(self) -> GamFit:
+    def result(self, rows: np.ndarray) -> GamFit:
+        """Settle the terms, and fit them to `rows`."""
         options, run = self.options, self.run
-        for stage in progress.track(("weights", "memory", "terms"), "Fitting the GAM", 3):
-            if stage == "weights":
-                self.grams = self._grams(self.rows, self.weights)
-                self._tune()
-                self._reweigh()
-            elif stage == "memory":
-                if options.memory and run.timed and len(run.rows) >= _FEWEST_ROWS_FOR_MEMORY:
-                    self._settle_memory()
-            else:
-                if options.drift == "auto":
-                    self._settle_drift()
-                weights = self.weights
-                if len(run.rows) > len(self.rows):
-                    weights = np.ones(len(run.rows))
-                    if options.robust:
-                        weights = selection.robust_weights(self._residuals(run.rows))
-                    self.grams = self._grams(run.rows, weights)
-                self._tune()
+        self.grams = self._grams(self.rows, self.weights)
+        self._reweigh()
+        if options.memory and run.timed and len(run.rows) >= _FEWEST_ROWS_FOR_MEMORY:
+            self._settle_memory()
+        steady = [j for j in self.keep if self.terms[j].name != DRIFT]
+        if options.drift == "auto" and not selection.clear_gain(
+            self._forward(steady), self._forward(self.keep), _DRIFT_MARGIN, sigmas=2
+        ):
+            self.keep = steady
+            self._tune()
+        if len(rows) > len(self.rows):
+            weights = selection.robust_weights(self._residuals(rows)) if options.robust else None
+            self.grams = self._grams(rows, weights)
+            self._tune()
+        curve = {
+            "penalty": selection.PENALTIES,
+            "blocked": np.sqrt(self.blocked.mean(axis=1)),
+            "gcv": np.sqrt(selection.gcv(self.grams, self.keep)),
+        }
         asked = {DRIFT, SIGNAL, *(options.delays or ()), *(options.averages or ())}
         fixed = asked | {lag.name for lag in self.lags}
         optional = [j for j in self.keep if options.select and self.terms[j].name not in fixed]
         self.keep, table = selection.select_by_bic(self.grams, self.penalty, self.keep, optional)
-        return self._assemble(table)
+        return self._assemble(table, pd.DataFrame(curve))
 
     def _held_out_residuals(self) -> np.ndarray:
         grams, rows = self.grams, self.rows
@@ -275,7 +287,7 @@ class _Search:
         scaled = np.einsum("ij,ij->i", grams.design(self._x(rows)), solutions[block])
         return self.run.y[rows] - grams.mean - grams.sd * scaled
 
-    def _assemble(self, table: pd.DataFrame) -> GamFit:
+    def _assemble(self, table: pd.DataFrame, curve: pd.DataFrame) -> GamFit:
         solve = self.grams.backfit if self.options.solver == "backfit" else self.grams.solve
         solution = solve(self.penalty, self.keep)[0]
         curves = [j for j in self.keep if self.terms[j].name != SIGNAL]
@@ -302,7 +314,7 @@ class _Search:
             drift=rises[DRIFT][1] if DRIFT in names else 0.0,
             held_out_width=validation.half_width(self._held_out_residuals()),
             penalty=self.penalty,
-            curve=self.curve,
+            curve=curve,
             terms=table,
             partial=pd.DataFrame(partial),
         )

@@ -58,7 +58,7 @@ def _choices(figure: Any, fit: "GamFit") -> None:
     power = np.log10(fit.curve["penalty"])
     curve.plot(power, fit.curve["blocked"], color=BLUE, label="held-out blocks")
     curve.plot(power, fit.curve["gcv"], color=ORANGE, label="GCV")
-    curve.axvline(np.log10(max(fit.penalty, 1e-10)), color=BLACK, linestyle="--", linewidth=0.8)
+    curve.axvline(np.log10(max(fit.penalty, 1e-11)), color=BLACK, linestyle="--", linewidth=0.8)
     curve.set(xlabel="log₁₀ penalty", ylabel="weighted RMSE")
     curve.legend()
     terms = fit.terms.sort_values("ΔBIC")

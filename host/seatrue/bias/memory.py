@@ -22,51 +22,64 @@ class LagSearch:
     def __init__(self, run: Run, rows: np.ndarray) -> None:
         self.run, self.rows = run, rows
         self.step_ms = usual_step_ms(run.time_ms)
-        self.longest = _LONGEST_SHARE * len(run.rows)
-        lengths = 2.0 ** np.arange(1, np.log2(max(self.longest, 1)))
-        self.candidates: dict[Lag, np.ndarray] = {}
-        for kind in ("delay", "average"):
-            self.candidates |= self._lagged(run.names, kind, lengths)
+        longest = max(1, _LONGEST_SHARE * len(run.rows))
+        self.candidates = {
+            **self._lagged(run.names, "delay", 2.0 ** np.arange(1, np.log2(longest))),
+            **self._lagged(
+                run.names, "average", 4 * 3.0 ** np.arange(np.emath.logn(3, longest / 4))
+            ),
+        }
 
     def _lagged(self, names: list[str], kind: str, lengths: np.ndarray) -> dict[Lag, np.ndarray]:
+        """Near enough to rank them: delays ignore gaps, and a long run is thinned for averages."""
         run, found = self.run, {}
+        time_ms, inputs = run.time_ms, [run.names.index(name) for name in names]
         for length in lengths[(lengths <= _LONGEST_DELAY_SAMPLES) | (kind == "average")]:
-            # A long memory barely notices thinning, and the search then costs the same at any size.
-            stride = max(1, min(int(length) // 4, len(run.rows) // len(self.rows)))
             lag = make_lag(run, "", kind, length * self.step_ms)
-            x = run.x[::stride, [run.names.index(name) for name in names]]
-            values, settling = lag.apply(x, run.time_ms[::stride])
-            at = self.rows // stride
-            if settling[at].mean() <= _MOST_SETTLING:
-                for name, column in zip(names, values[at].T, strict=True):
-                    found[lag._replace(input=name)] = column
+            then = np.maximum(np.searchsorted(time_ms, time_ms[self.rows] - lag.ms, "right") - 1, 0)
+            if np.mean(time_ms[self.rows] - time_ms[then] > lag.ms + lag.gap_ms) > _MOST_SETTLING:
+                continue
+            if kind == "delay":
+                values = run.x[np.ix_(then, inputs)]
+            else:
+                stride = max(1, min(int(length), len(run.rows) // len(self.rows)))
+                values = lag.apply(run.x[::stride, inputs], time_ms[::stride])[0][
+                    self.rows // stride
+                ]
+            found |= {lag._replace(input=n): v for n, v in zip(names, values.T, strict=True)}
         return found
 
-    def best(self, design: np.ndarray, residuals: np.ndarray, weights: np.ndarray) -> Lag | None:
-        """The candidate that adds most to the columns of `design`, with its length refined."""
-        root = np.sqrt(weights)[:, None]
-        design, residuals = design * root, residuals * root[:, 0]
+    def proposals(
+        self, design: np.ndarray, residuals: np.ndarray, weights: np.ndarray
+    ) -> list[Lag]:
+        """The delay and the average that add most to the columns of `design`, lengths refined."""
+        root = np.sqrt(weights)
+        design, residuals = design * root[:, None], residuals * root
         gram = design.T @ design
         inverse = np.linalg.inv(gram + 1e-10 * gram[0, 0] * np.eye(len(gram)))
 
-        def strongest(candidates: dict[Lag, np.ndarray]) -> Lag:
-            z = np.column_stack(list(candidates.values()))
-            z = (
-                np.nan_to_num((z - np.nanmean(z, axis=0)) / np.nanstd(z, axis=0).clip(1e-300))
-                * root
-            )
-            z -= design @ (inverse @ (design.T @ z))
-            gains = (residuals @ z) ** 2 / ((z * z).sum(axis=0) + 1e-6 * len(z))
+        def strongest(candidates: dict[Lag, np.ndarray], degree: int) -> Lag:
+            x = np.array(list(candidates.values()))
+            x -= np.nanmean(x, axis=1, keepdims=True)
+            x = np.nan_to_num(x / np.nanstd(x, axis=1, keepdims=True).clip(1e-300))
+            z = np.stack([x, x * x, x * x * x][:degree], axis=1) * root
+            overlap = (z.reshape(-1, len(root)) @ design).reshape(len(z), degree, -1)
+            novel = z @ z.mT - overlap @ inverse @ overlap.mT + 1e-6 * len(root) * np.eye(degree)
+            fit = z @ residuals - overlap @ (inverse @ (residuals @ design))
+            gains = (fit * np.linalg.solve(novel, fit[..., None])[..., 0]).sum(axis=1)
             return list(candidates)[gains.argmax()]
 
-        if not self.candidates:
-            return None
-        coarse = strongest(self.candidates)
-        nearby = np.unique(np.round(coarse.ms / self.step_ms * 2 ** np.linspace(-0.6, 0.6, 13)))
-        lag = strongest(
-            {coarse: self.candidates[coarse], **self._lagged([coarse.input], coarse.kind, nearby)}
-        )
-        self.candidates = {
-            each: values for each, values in self.candidates.items() if each[:2] != lag[:2]
-        }
-        return lag
+        found = []
+        for kind, degree in (("delay", 3), ("average", 1)):  # a cubic stands in for a spline
+            tried = {lag: x for lag, x in self.candidates.items() if lag.kind == kind}
+            if not tried:
+                continue
+            lag = strongest(tried, degree)
+            for octaves in (0.6, 0.2, 0.06):
+                nearby = lag.ms / self.step_ms * 2 ** (octaves * np.array([-1, -0.5, 0.5, 1]))
+                tried = {lag: tried[lag]} | self._lagged(
+                    [lag.input], kind, np.unique(nearby.round())
+                )
+                lag = strongest(tried, degree)
+            found.append(lag)
+        return found

@@ -60,6 +60,11 @@ def in_time_order(table: pd.DataFrame, time: str | None) -> tuple[np.ndarray, np
     return order, time_ms[order]
 
 
+def reordered(table: pd.DataFrame, rows: np.ndarray) -> pd.DataFrame:
+    """These rows of the table, with no copy if they are all of it."""
+    return table if np.array_equal(rows, np.arange(len(table))) else table.iloc[rows]
+
+
 def usual_step_ms(time_ms: np.ndarray) -> float:
     """The time between samples. A clock coarser than the sampling repeats itself: use its tick."""
     steps = np.diff(time_ms[:20_000])

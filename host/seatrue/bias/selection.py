@@ -10,7 +10,9 @@ import pandas as pd
 
 from seatrue.splines import Grams
 
-PENALTIES = 10.0 ** np.arange(1, -9.5, -0.5)  # from a straight line to no smoothing
+PENALTIES = 10.0 ** np.array(
+    [1, 0, *np.arange(-1, -7, -0.5), -7, -8, -9, -10]
+)  # from a straight line to no smoothing
 _MAD_TO_SD = 1.4826
 
 
@@ -21,21 +23,23 @@ def clear_gain(before: np.ndarray, after: np.ndarray, margin: float, sigmas: flo
     return bool(after.mean() < (1 - margin) ** 2 * before.mean() and gains.mean() > sigmas * error)
 
 
-def choose_penalty(grams: Grams, keep: Sequence[int], by: str) -> tuple[float, pd.DataFrame]:
-    """The penalty, and the curve behind it.
+def blocked_errors(grams: Grams, keep: Sequence[int]) -> np.ndarray:
+    """Held-out mean squared errors, shaped (PENALTIES, blocks)."""
+    return np.array([grams.cross_validate(penalty, keep) for penalty in PENALTIES])
 
-    Blocked validation takes the stiffest fit that the best one does not clearly beat. GCV is
-    n·RSS / (n − tr A)², which trusts every row to be independent and so smooths less.
-    """
-    rows = grams.sums[:, 0, 0].sum()
-    errors = np.array([grams.cross_validate(penalty, keep) for penalty in PENALTIES])
-    fitted, freedom = np.array([grams.fit_quality(penalty, keep) for penalty in PENALTIES]).T
-    gcv = fitted / np.maximum(1 - freedom / rows, 1e-9) ** 2
-    curve = {"penalty": PENALTIES, "blocked": errors.mean(axis=1) ** 0.5, "gcv": gcv**0.5}
+
+def stiffest_unbeaten(errors: np.ndarray) -> float:
+    """The largest penalty whose `blocked_errors` the best one does not clearly beat."""
     best = errors[errors.mean(axis=1).argmin()]
     beaten = [clear_gain(each, best, margin=0, sigmas=1) for each in errors]
-    chosen = gcv.argmin() if by == "gcv" else beaten.index(False)
-    return float(PENALTIES[chosen]), pd.DataFrame(curve)
+    return float(PENALTIES[beaten.index(False)])
+
+
+def gcv(grams: Grams, keep: Sequence[int]) -> np.ndarray:
+    """n·RSS / (n − tr A)² at PENALTIES. It trusts rows to be independent, and so smooths less."""
+    rows = grams.sums[:, 0, 0].sum()
+    fitted, freedom = np.array([grams.fit_quality(penalty, keep) for penalty in PENALTIES]).T
+    return fitted / np.maximum(1 - freedom / rows, 1e-9) ** 2
 
 
 def forward_errors(grams: Grams, penalty: float, keep: Sequence[int]) -> np.ndarray:

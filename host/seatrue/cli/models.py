@@ -26,7 +26,7 @@ def predict(model: Path, files: tuple[Path, ...], out: Path, reading: dict[str, 
     protect([model, *files], out)
     with model.open("rb") as file:
         fitted = None if kind_of(file.read(8)) == "bundle" else load(model)
-    table = read(files, **reading)
+    table = read(files, intact=True, **reading)
     with progress.shown():
         outputs = fitted.outputs(table) if fitted else run_bundle(model, table)
     # A node's export already holds outputs of these names. They stay, beside the new ones.

@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from scipy.linalg import block_diag
 
 from seatrue.program import Spec
+from seatrue.progress import track
 from seatrue.splines.term import Term
 from seatrue.storage import stored
 
@@ -61,36 +62,37 @@ class Grams:
         self.terms = list(terms)
         self.edges = np.cumsum([1, *(term.size for term in terms)])
         self.mean, self.sd = float(y.mean()), float(y.std()) or 1.0
-        self._penalties = [term.penalty() for term in terms]
+        self._roughness = block_diag(0, *(term.penalty() for term in terms))
+        self._owner = np.repeat(np.arange(-1, len(terms)), np.diff(self.edges, prepend=0))
         width = self.edges[-1] + 1
         self.sums = np.zeros((split.max() + 1, width, width))
-        for block, total in enumerate(self.sums):
+        for block, total in enumerate(track(self.sums, "Fitting splines", len(self.sums))):
             members = np.flatnonzero(split == block)
             for start in range(0, len(members), _CHUNK_ROWS):
                 rows = members[start : start + _CHUNK_ROWS]
-                chunk = np.column_stack([self.design(x[rows]), (y[rows] - self.mean) / self.sd])
+                chunk = self.design(x[rows], (y[rows] - self.mean) / self.sd)
                 if weights is not None:
                     chunk *= np.sqrt(weights[rows])[:, None]
                 total += chunk.T @ chunk
 
-    def design(self, x: np.ndarray) -> np.ndarray:
+    def design(self, x: np.ndarray, *more: np.ndarray) -> np.ndarray:
         bases = (term.basis(x[:, j]) for j, term in enumerate(self.terms))
-        return np.column_stack([np.ones(len(x)), *bases])
+        return np.column_stack([np.ones(len(x)), *bases, *more])
 
     def _system(
         self, sums: np.ndarray, penalty: ArrayLike, keep: Sequence[int] | None, ridge: ArrayLike
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
         """The kept columns, and for each of `sums` the data matrix, penalty and right side."""
         keep = range(len(self.terms)) if keep is None else keep
-        penalties, ridges = (np.broadcast_to(v, len(self.terms)) for v in (penalty, ridge))
         at = np.concatenate([[0], *(np.arange(self.edges[j], self.edges[j + 1]) for j in keep)])
-        means = sums / sums[:, :1, :1]
-        data = means[:, at[:, None], at]
-        rough = block_diag(0, *(penalties[j] * self._penalties[j] for j in keep))
-        own = block_diag(0, *(np.full((self.terms[j].size,) * 2, ridges[j]) for j in keep))
-        spread = data - data[:, :, :1] * data[:, :1, :]
-        jitter = np.diag(np.where(at, _JITTER, 0))
-        return at, data, rough + jitter + own * spread, means[:, at, -1]
+        means, owner = sums.take(at, axis=1) / sums[:, :1, :1], self._owner[at]
+        data = means.take(at, axis=2)
+        penalties, ridges = (np.append(np.full(len(self.terms), v), 0) for v in (penalty, ridge))
+        rough = penalties[owner] * self._roughness[np.ix_(at, at)] + np.diag(_JITTER * (at > 0))
+        if ridges.any():
+            spread = data - data[:, :, :1] * data[:, :1, :]
+            rough = rough + ridges[owner] * (owner == owner[:, None]) * spread
+        return at, data, np.broadcast_to(rough, data.shape), means[:, :, -1]
 
     def solve(
         self,
@@ -130,10 +132,11 @@ class Grams:
     ) -> tuple[float, float]:
         """The mean squared error of a fit to all rows, and its effective degrees of freedom."""
         everything = np.ones((1, len(self.sums)))
-        _, data, rough, _ = self._system(self.sums.sum(0, keepdims=True), penalty, keep, ridge)
-        freedom = np.trace(np.linalg.solve(data[0] + rough[0], data[0]))
-        error = self.errors(self.solve(penalty, keep, None, ridge), everything)[0]
-        return float(error), float(freedom)
+        at, data, rough, right = self._system(self.sums.sum(0, keepdims=True), penalty, keep, ridge)
+        solved = np.linalg.solve(data[0] + rough[0], np.column_stack([data[0], right[0]]))
+        solution = np.zeros((1, self.edges[-1]))
+        solution[0, at] = solved[:, -1]
+        return float(self.errors(solution, everything)[0]), float(np.trace(solved))
 
     def backfit(
         self, penalty: ArrayLike, keep: Sequence[int] | None = None, ridge: ArrayLike = 0.0
@@ -141,7 +144,7 @@ class Grams:
         """`solve` by backfitting: smooth each term's partial residual in turn, until none moves."""
         at, data, rough, right = self._system(self.sums.sum(0, keepdims=True), penalty, keep, ridge)
         system, right = data[0] + rough[0], right[0]
-        owner = np.searchsorted(self.edges, at, side="right")
+        owner = self._owner[at]
         parts = [np.flatnonzero((owner == j) | (at == 0)) for j in np.unique(owner)]
         smoothers = [np.linalg.inv(system[np.ix_(part, part)]) for part in parts]
         current = np.zeros(len(at))

@@ -2,14 +2,18 @@
 
 A term works on u, the input scaled so that its training range is 0 to 1, which keeps ion currents
 near 1e-11 well conditioned. Its coefficients are its values at all knots but the first, where it
-is zero. Past the range it goes on straight for `reach` spans, and then holds its value.
+is zero. Past the range it goes on straight for `reach` spans, and then holds its value. The slope
+at an end rests on few rows, so it serves only as far as values are still flagged good. Further
+out it is kept between zero and the slope from end to end.
 """
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 from scipy.interpolate import CubicSpline
 
+from seatrue.gate import RANGE_MARGIN
 from seatrue.names import unknown
 from seatrue.program import Spec, floats
 from seatrue.storage import stored
@@ -18,6 +22,13 @@ from seatrue_shared.errors import SeatrueError
 FORMS = ("linear", "quadratic", "spline")
 MAX_KNOTS = 200
 _QUANTILE_ROWS = 20_000
+_CACHE_ROWS = 16_384
+
+
+@lru_cache(maxsize=256)
+def _basis_functions(knots: tuple[float, ...], form: str) -> CubicSpline:
+    ends = "not-a-knot" if form == "quadratic" else "natural"  # through three knots, a parabola
+    return CubicSpline(knots, np.eye(len(knots))[:, 1:], bc_type=ends)
 
 
 @stored("splines.term")
@@ -64,35 +75,30 @@ class Term:
         return np.clip((x - self.low) / (self.high - self.low), -self.reach, 1 + self.reach)
 
     def _curves(self) -> CubicSpline:
-        """The basis functions. Not-a-knot through three points is a parabola."""
-        ends = "not-a-knot" if self.form == "quadratic" else "natural"
-        return CubicSpline(self.knots, np.eye(len(self.knots))[:, 1:], bc_type=ends)
+        return _basis_functions(tuple(self.knots.tolist()), self.form)
 
-    def pieces(self) -> np.ndarray:
-        """For each of the len(knots) + 1 pieces, the basis as a cubic in u − origin.
-
-        Shaped (pieces, 4, size), with powers rising. `origins` gives where each piece starts.
-        """
+    def pieces(self, coefficients: np.ndarray) -> np.ndarray:
+        """Each of the len(breaks) + 1 pieces as a cubic in u − origin, with powers rising."""
         curves = self._curves()
-        tails = np.zeros((2, 4, self.size))
-        tails[:, 0], tails[:, 1] = curves([0, 1]), curves([0, 1], 1)
-        return np.concatenate([tails[:1], curves.c[::-1].transpose(1, 0, 2), tails[1:]])
+        ends, slopes = (curves([0, 1], order) @ coefficients for order in (0, 1))
+        left, right = ends + RANGE_MARGIN * slopes * [-1, 1]
+        gentle = np.clip(slopes, min(ends[1], 0), max(ends[1], 0))
+        before = [[left, gentle[0], 0, 0], [left, slopes[0], 0, 0]]
+        after = [[ends[1], slopes[1], 0, 0], [right, gentle[1], 0, 0]]
+        return np.vstack([before, (curves.c[::-1] @ coefficients).T, after])
+
+    @property
+    def breaks(self) -> np.ndarray:
+        return np.concatenate([[-RANGE_MARGIN], self.knots, [1 + RANGE_MARGIN]])
 
     @property
     def origins(self) -> np.ndarray:
-        return np.concatenate([[0.0], self.knots])
+        return np.concatenate([[-RANGE_MARGIN], self.breaks])
 
     def basis(self, x: np.ndarray) -> np.ndarray:
-        """The basis at x, shaped (rows, size)."""
-        u = self.scaled(x)
-        if self.size == 1:
-            return u[:, None]
-        inside = np.clip(u, 0, 1)
-        curves = self._curves()
-        result = curves(inside)
-        if self.reach and len(past := np.flatnonzero(u != inside)):
-            result[past] += curves(inside[past], 1) * (u - inside)[past, None]
-        return result
+        """The basis at x, held within the training range, shaped (rows, size)."""
+        u = np.clip(self.scaled(x), 0, 1)
+        return u[:, None] if self.size == 1 else self._curves()(u)
 
     def penalty(self) -> np.ndarray:
         """S, such that cᵀSc is the integral of the squared second derivative over the range."""
@@ -102,19 +108,22 @@ class Term:
         return (left.T @ (widths * left) + right.T @ (widths * right) + (cross + cross.T) / 2) / 3
 
     def value(self, x: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
-        u = self.scaled(x)
-        piece = np.searchsorted(self.knots, u, side="right")
-        a, b, c, d = (self.pieces() @ coefficients).T[:, piece]
-        t = u - self.origins[piece]
-        return a + t * (b + t * (c + t * d))
+        table, result = np.vstack([self.origins, self.pieces(coefficients).T]), np.empty(len(x))
+        for start in range(0, len(x), _CACHE_ROWS):
+            u = self.scaled(x[start : start + _CACHE_ROWS])
+            piece = (u >= self.breaks[:, None]).sum(axis=0, dtype=np.uint8)  # beats a search
+            origin, a, b, c, d = table.take(piece, axis=1)
+            t = u - origin
+            result[start : start + _CACHE_ROWS] = a + t * (b + t * (c + t * d))
+        return result
 
     def spec(self, coefficients: np.ndarray) -> Spec:
         """This term in a `spline` step."""
         span = self.high - self.low
-        frame = np.column_stack([self.low + span * self.origins, np.full(self.size + 2, 1 / span)])
+        frame = np.column_stack([self.low + span * self.origins, np.full(self.size + 4, 1 / span)])
         return {
             "input": self.name,
             "limits": [self.low - self.reach * span, self.high + self.reach * span],
-            "knots": floats(self.low + span * self.knots),
-            "pieces": floats(np.hstack([frame, self.pieces() @ coefficients])),
+            "knots": floats(self.low + span * self.breaks),
+            "pieces": floats(np.hstack([frame, self.pieces(coefficients)])),
         }
