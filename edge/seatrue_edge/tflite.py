@@ -60,6 +60,7 @@ class TfliteStep(Step):
             self._arrays.append((tensor.index, tensor.over(self._buffer, start)))
             start += self._arrays[-1][1].nbytes
         self.last_ms = 0
+        self._state: list[Any]
         self._reset()
 
     def run(self, values: dict[str, Any], time_ms: int) -> int:

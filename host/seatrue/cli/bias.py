@@ -1,4 +1,4 @@
-"""`seatrue fit bias`."""
+"""`seatrue fit bias` and `seatrue compare`."""
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -6,8 +6,16 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from seatrue.cli import fit
-from seatrue.cli.options import fit_command
+from seatrue.cli import fit, seatrue
+from seatrue.cli.options import (
+    DESTINATION,
+    files_argument,
+    fit_command,
+    protect,
+    recipe_option,
+    scheduler_option,
+)
+from seatrue.cli.reading import reading_options
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -31,7 +39,11 @@ def _pairs(convert: Callable[[str], Any]) -> Callable[..., dict[str, Any] | None
     return parse
 
 
-def _by_name(*names: str, metavar: str, help: str, convert: Callable[[str], Any] = float) -> Any:
+def _numbers(text: str) -> list[float]:
+    return [int(each) if each.strip().isdecimal() else float(each) for each in text.split(",")]
+
+
+def by_name(*names: str, metavar: str, help: str, convert: Callable[[str], Any] = float) -> Any:
     return click.option(*names, multiple=True, metavar=metavar, callback=_pairs(convert), help=help)
 
 
@@ -56,7 +68,7 @@ _OPTIONS = [
         metavar="SECONDS",
         help="Skip this long after the valve turns.",
     ),
-    _by_name(
+    by_name(
         "--standard",
         "standards",
         metavar="[STATE=]VALUE",
@@ -77,9 +89,13 @@ _OPTIONS = [
         default="auto",
         help="A linear term in time; auto keeps it if it predicts later rows better.",
     ),
-    click.option("--method", type=click.Choice(["gam"]), default="gam", help="The kind of model."),
+    click.option(
+        "--folds",
+        type=int,
+        help="Blocks of time for validation.  [default: 10; in an LSTM search, 5]",
+    ),
     click.option("--knots", type=int, default=10, help="GAM: knots in each spline."),
-    _by_name(
+    by_name(
         "--form",
         "forms",
         metavar="INPUT=FORM",
@@ -87,7 +103,6 @@ _OPTIONS = [
         help="GAM: linear, quadratic or spline.  [default: spline]",
     ),
     click.option("--penalty", default="blocked", help="GAM: blocked, gcv, or a number."),
-    click.option("--folds", type=int, default=10, help="Blocks of time for validation."),
     click.option(
         "--solver",
         type=click.Choice(["direct", "backfit"]),
@@ -97,12 +112,52 @@ _OPTIONS = [
     click.option("--select/--no-select", default=True, help="GAM: drop inputs by ΔBIC."),
     click.option("--robust/--no-robust", default=True, help="GAM: give outliers less weight."),
     click.option("--memory/--no-memory", default=True, help="GAM: look for delays and averages."),
-    _by_name("--delay", "delays", metavar="INPUT=SECONDS", help="GAM: delay this input."),
-    _by_name("--average", "averages", metavar="INPUT=SECONDS", help="GAM: add a moving average."),
+    by_name("--delay", "delays", metavar="INPUT=SECONDS", help="GAM: delay this input."),
+    by_name("--average", "averages", metavar="INPUT=SECONDS", help="GAM: add a moving average."),
+    click.option("--units", type=int, default=16, help="LSTM: units in each layer."),
+    click.option("--layers", type=int, default=1, help="LSTM: stacked layers."),
+    click.option("--members", type=int, default=4, help="LSTM: networks to average."),
+    click.option("--dropout", type=float, default=0.0, help="LSTM: share of units dropped."),
+    click.option("--window", type=int, default=64, help="LSTM: samples that gradients reach back."),
+    click.option("--batch", type=int, default=32, help="LSTM: the most windows in an update."),
+    click.option(
+        "--epochs", type=int, help="LSTM: passes over the rows.  [default: 50, fewer on a long run]"
+    ),
+    click.option(
+        "--patience",
+        type=int,
+        help="LSTM: stop after this many epochs with no gain.  [default: half of the epochs]",
+    ),
+    click.option(
+        "--learning-rate", type=float, default=0.03, help="LSTM: AdamW's first step size."
+    ),
+    click.option("--weight-decay", type=float, default=0.1, help="LSTM: AdamW's decay."),
+    click.option(
+        "--search",
+        type=click.Choice(["grid", "random"]),
+        help="LSTM: choose settings by blocked validation.",
+    ),
+    by_name(
+        "--grid",
+        metavar="SETTING=A,B,...",
+        convert=_numbers,
+        help="LSTM: values to search. Repeat it.  [default: batch, epochs and dropout]",
+    ),
+    click.option("--trials", type=int, default=8, help="LSTM: candidates in a random search."),
+    click.option(
+        "--seed", type=click.IntRange(0), default=0, help="LSTM: the same seed repeats a fit."
+    ),
 ]
+_METHOD = click.option(
+    "--method", type=click.Choice(["gam", "lstm"]), default="gam", help="The kind of model."
+)
 
 
 def bias_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    return _METHOD(_model_options(command))
+
+
+def _model_options(command: Callable[..., Any]) -> Callable[..., Any]:
     for option in reversed(_OPTIONS):
         command = option(command)
     return command
@@ -111,7 +166,7 @@ def bias_options(command: Callable[..., Any]) -> Callable[..., Any]:
 def bias_model(table: "pd.DataFrame", method: str, **options: Any) -> "BiasModel":
     """The unfitted estimator that `bias_options` describe."""
     from seatrue import columns
-    from seatrue.bias import Calibration, GamBias
+    from seatrue.bias import Calibration, GamBias, LstmBias
 
     if options["target"] is None:
         raise click.UsageError("Name the signal to correct, with --target.")
@@ -129,7 +184,19 @@ def bias_model(table: "pd.DataFrame", method: str, **options: Any) -> "BiasModel
             options["penalty"] = float(options["penalty"])
         except ValueError:
             raise click.UsageError("--penalty is blocked, gcv, or a number.") from None
-    return GamBias(**options)
+    model = {"gam": GamBias, "lstm": LstmBias}[method]()
+    known = model.get_params()
+    return model.set_params(**{k: v for k, v in options.items() if k in known and v is not None})
+
+
+def _refuse_strays(method: str) -> None:
+    """An option typed for the other method would do nothing. A recipe may serve both."""
+    ctx, other = click.get_current_context(), "lstm" if method == "gam" else "gam"
+    for param in ctx.command.params:
+        typed = ctx.get_parameter_source(str(param.name)) == click.core.ParameterSource.COMMANDLINE
+        theirs = (getattr(param, "help", None) or "").startswith(other.upper())
+        if typed and theirs and param.name != "seed":
+            raise click.UsageError(f"{param.opts[0]} belongs to --method {other}.")
 
 
 @fit.command()
@@ -142,5 +209,38 @@ def bias(files: tuple[Path, ...], reading: dict[str, Any], **options: Any) -> "B
     """
     from seatrue.files import read
 
+    _refuse_strays(options["method"])
     table = read(files, **reading)
     return bias_model(table, **options).fit(table)
+
+
+@seatrue.command()
+@files_argument
+@click.option("--report", type=DESTINATION, help="Also write the comparison as a page.")
+@_model_options
+@recipe_option
+@scheduler_option
+@reading_options
+def compare(
+    files: tuple[Path, ...],
+    report: Path | None,
+    scheduler: str | None,
+    reading: dict[str, Any],
+    **options: Any,
+) -> None:
+    """Fit the GAM and the LSTM of `fit bias`, and score both on the same held-out rows."""
+    from copy import deepcopy
+
+    from seatrue import parallel, progress
+    from seatrue.bias import comparison
+    from seatrue.files import read
+
+    protect(files, report)
+    table = read(files, **reading)
+    with progress.shown(), parallel.cluster(scheduler):
+        gam, lstm = (bias_model(table, m, **deepcopy(options)).fit(table) for m in ("gam", "lstm"))
+    findings = comparison(gam, lstm)
+    findings.print()
+    if report:
+        findings.write(report)
+        click.echo(f"Wrote {report}")

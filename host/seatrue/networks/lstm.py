@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import block_diag
 
-from seatrue.networks.graph import Graph, sigmoid
+from seatrue.networks.graph import Graph, Tensor, sigmoid
 from seatrue.networks.scaling import Scaling
 from seatrue.program import Spec, floats
 from seatrue.storage import stored
@@ -81,7 +81,7 @@ class Lstm:
             before[t] = state[:, :, 0]
             stream.advance(row[None], state)
         x = graph.input("inputs", self.scaling.for_graph(self.calibration))
-        ends = {}
+        ends: dict[str, Tensor] = {}
         for n, (w, b) in enumerate(stream.cells):
             if n == 0:
                 w, b = self.scaling.first_layer(w, b)
@@ -112,13 +112,13 @@ class _Stream:
         *cells, (last, last_bias) = net.layers
         members, units, _ = last.shape
         self.units = members * units
-        self.last = (np.vstack(last) / members, last_bias.mean(axis=0))
+        self.last = (last.reshape(-1, 1) / members, last_bias.mean(axis=0))
         self.cells: list[Layer] = []
         for n, (w, b) in enumerate(cells):
             gates = [
                 np.vstack(
                     [
-                        block_diag(*gate[:, :-units]) if n else np.hstack(gate[:, :-units]),
+                        block_diag(*gate[:, :-units]) if n else np.hstack([*gate[:, :-units]]),
                         block_diag(*gate[:, -units:]),
                     ]
                 )
@@ -144,7 +144,7 @@ class _Stream:
     def run(self, x: np.ndarray, state: np.ndarray, go_on: np.ndarray) -> np.ndarray:
         """Outputs shaped (time, lanes), from inputs shaped (time, lanes, inputs)."""
         result, (w, b) = np.empty(go_on.shape), self.last
-        for t, unbroken in enumerate(go_on.all(axis=1).tolist()):
+        for t, unbroken in enumerate(np.all(go_on, axis=1)):
             if not unbroken:
                 state[:, :, ~go_on[t]] = 0
             result[t] = self.advance(x[t], state) @ w[:, 0]

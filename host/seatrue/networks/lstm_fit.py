@@ -24,6 +24,7 @@ from seatrue_shared.errors import SeatrueError
 _FEWEST_UPDATES = 4  # in an epoch
 _EPOCHS = 50
 _UPDATES = 1500  # a long record gets fewer epochs, to keep near this many updates in all
+_TIE = 0.1  # held-out errors this near are a tie, and the later, steadier epoch wins
 _FEWEST_BLOCKS = 4
 _WIDEST = 1024  # units of all members together
 _COLD_SHARE = 0.05  # of windows start from a cleared state, as a node does after a gap
@@ -197,7 +198,8 @@ def _train(
             at += s.window
         trainer.end_epoch()
         curve.append(scores())
-        if curve[epoch][1] < curve[best[1]][1]:
+        errors = [held_out for _, held_out in curve]
+        if errors[-1] < min(errors[0], (1 + _TIE) * min(errors)):
             best = (trainer.layers, epoch, residuals[record.held])
         if epoch - best[1] >= patience:
             break

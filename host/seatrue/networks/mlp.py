@@ -66,7 +66,7 @@ class Mlp:
                     layer = self.scaling.first_layer(*layer)
                 h = graph.dense(h, *layer, self.activation)
             tops.append(h)
-        y = graph.dense(graph.join(tops), np.vstack(last) / len(last), last_bias.mean(axis=0))
+        y = graph.dense(graph.join(tops), last.reshape(-1, 1) / len(last), last_bias.mean(axis=0))
         return {
             "op": "tflite",
             "model": graph.write({"output": y}),
@@ -84,22 +84,28 @@ def fit_mlp(
     *,
     hidden: Sequence[int] = (64, 64),
     activation: str = "relu",
-    dropout: float = 0.0,
+    dropout: float | Sequence[float] = 0.0,
     members: int = 1,
     epochs: int = 60,
     batch: int = 256,
     learning_rate: float = 3e-3,
     weight_decay: float = 0.0,
+    optimizer: str = "adam",
     anneal: bool = True,
     scaling: str = "standard",
     sample_weight: np.ndarray | None = None,
     seed: int = 0,
 ) -> Mlp:
-    """Least squares by AdamW. The members differ in their first weights and their shuffling."""
+    """Least squares. The members differ in their first weights and their shuffling.
+
+    `dropout` is one rate, or one for each hidden layer. `optimizer` is "adam" or "rmsprop", and
+    weight decay is decoupled from it. `anneal` lowers the learning rate along a cosine.
+    """
     check_counts(layers=len(hidden), members=members, epochs=epochs, batch=batch)
-    for units in hidden:
+    rates = np.broadcast_to(dropout, len(hidden)).tolist()
+    for units, rate in zip(hidden, rates, strict=True):
         check_counts(units=units)
-    check_rates(dropout, learning_rate, weight_decay)
+        check_rates(rate, learning_rate, weight_decay)
     if activation not in _ACTIVATIONS:
         raise SeatrueError(unknown("activation", activation, _ACTIVATIONS))
     if scaling not in _SCALINGS:
@@ -115,16 +121,20 @@ def fit_mlp(
     weight = np.ones(len(y)) if sample_weight is None else sample_weight / np.mean(sample_weight)
     data = [a.astype(np.float32) for a in (scales.apply(x), (y - offset) / gain, weight)]
     first = [training.glorot(rng, members, *io) for io in pairwise([x.shape[1], *hidden, 1])]
-    trainer = training.Trainer(training.MLP_LOSSES[activation], first, weight_decay)
+    trainer = training.Trainer(training.MLP_LOSSES[activation], first, weight_decay, (), optimizer)
     updates, curve = -(-len(y) // batch), []
     for epoch in track(range(epochs), "Training", epochs):
         # The last batch is filled from the start, so that all have one shape.
         order = [np.resize(rng.permutation(len(y)), (updates, batch)) for _ in range(members)]
         for i, rows in enumerate(np.stack(order, axis=1)):
-            masks = [training.kept(rng, (*rows.shape, n), dropout) for n in hidden if dropout]
+            masks = {
+                n: (training.kept(rng, (*rows.shape, hidden[n]), p), np.full(members, 1 / (1 - p)))
+                for n, p in enumerate(rates)
+                if p
+            }
             done = (epoch + i / updates) / epochs if anneal else 0
             trainer.update(
-                (*(a.take(rows, axis=0) for a in data), masks, np.full(members, 1 / (1 - dropout))),
+                (*(a.take(rows, axis=0) for a in data), masks),
                 training.annealed(learning_rate, done),
             )
         curve.append(gain * np.sqrt(trainer.end_epoch().mean()))

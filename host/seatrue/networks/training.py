@@ -1,4 +1,4 @@
-"""The one trainer: AdamW on several networks at once. Importing this module imports JAX.
+"""The one trainer: AdamW or RMSProp on several networks at once. Importing this module imports JAX.
 
 Every array has the members along its first axis. Shuffling and dropout masks come from numpy:
 XLA then compiles one small update, whatever the number of rows, and a seed means the same on
@@ -14,29 +14,49 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 
+from seatrue.names import unknown
 from seatrue.networks.lstm import CELL_LIMIT
 from seatrue.networks.settings import Diverged
+from seatrue_shared.errors import SeatrueError
 
 Layers = list[tuple[Any, Any]]  # weights (members, inputs, units) and biases (members, units)
 # One member's layers, what it carries between batches, and a batch give its loss and new carry.
 Loss = Callable[[Layers, Any, Any], tuple[Any, Any]]
 
-_ADAM = optax.scale_by_adam()
+_OPTIMIZERS = {"adam": optax.scale_by_adam(), "rmsprop": optax.scale_by_rms(eps=1e-7)}
 _HUBER = 2.0  # errors past this many standard deviations count linearly
 _DIVERGED = 100.0  # a mean square, for a target scaled to unit variance
 
 
 class Trainer:
-    def __init__(self, loss: Loss, layers: Layers, weight_decay: float, carry: Any = ()) -> None:
+    def __init__(
+        self,
+        loss: Loss,
+        layers: Layers,
+        weight_decay: float,
+        carry: Any = (),
+        optimizer: str = "adam",
+    ) -> None:
+        if optimizer not in _OPTIMIZERS:
+            raise SeatrueError(unknown("optimizer", optimizer, _OPTIMIZERS))
+        self._optimizer = _OPTIMIZERS[optimizer]
         self._loss, self._decay, self.carry = loss, np.float32(weight_decay), carry
         self._layers = jax.tree.map(lambda a: a.astype(np.float32), layers)
-        zeros = jax.tree.map(np.zeros_like, self._layers)
-        self._moments = optax.ScaleByAdamState(np.zeros((), np.int32), zeros, zeros)
+        # Both start from zeros. Made by JAX, each array would cost a compilation of its own.
+        shapes = jax.eval_shape(self._optimizer.init, self._layers)
+        self._moments = jax.tree.map(lambda a: np.zeros(a.shape, a.dtype), shapes)
         self._losses: list[Any] = []
 
     def update(self, batch: Any, rate: float) -> None:
         self._layers, self._moments, self.carry, loss = _update(
-            self._loss, self._layers, self._moments, self.carry, batch, rate, self._decay
+            self._loss,
+            self._optimizer,
+            self._layers,
+            self._moments,
+            self.carry,
+            batch,
+            rate,
+            self._decay,
         )
         self._losses.append(np.asarray(loss))  # waiting here keeps batches from piling up
 
@@ -55,14 +75,21 @@ class Trainer:
         return jax.tree.map(np.array, self._layers)
 
 
-@partial(jax.jit, static_argnums=0)
+@partial(jax.jit, static_argnums=(0, 1))
 def _update(
-    loss: Loss, layers: Layers, moments: Any, carry: Any, batch: Any, rate: float, decay: float
+    loss: Loss,
+    optimizer: Any,
+    layers: Layers,
+    moments: Any,
+    carry: Any,
+    batch: Any,
+    rate: float,
+    decay: float,
 ) -> tuple[Layers, Any, Any, Any]:
     (value, carry), gradient = jax.vmap(jax.value_and_grad(loss, has_aux=True))(
         layers, carry, batch
     )
-    direction, moments = _ADAM.update(gradient, moments)
+    direction, moments = optimizer.update(gradient, moments)
     layers = [
         (w - rate * (dw + decay * w), b - rate * db)
         for (w, b), (dw, db) in zip(layers, direction, strict=True)
@@ -71,11 +98,12 @@ def _update(
 
 
 def _mlp_loss(activation: Any, layers: Layers, carry: Any, batch: Any) -> tuple[Any, Any]:
-    x, y, weight, masks, gain = batch
+    x, y, weight, masks = batch
     for i, (w, b) in enumerate(layers[:-1]):
         x = activation(x @ w + b)
-        if masks:
-            x = x * masks[i] * gain
+        if i in masks:
+            mask, gain = masks[i]
+            x = x * mask * gain
     w, b = layers[-1]
     return jnp.mean(weight * ((x @ w + b)[:, 0] - y) ** 2), carry
 
