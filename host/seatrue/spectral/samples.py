@@ -1,0 +1,111 @@
+"""From a table to the samples that calibrate: usable rows and channels, replicates averaged."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from seatrue.channels import FEWEST_CHANNELS, listed_wavelengths, span
+from seatrue.spectral.preprocessing import to_absorbance
+from seatrue.spectral.splits import inseparable
+from seatrue_shared.errors import SeatrueError
+
+FEWEST_SAMPLES = 8
+_MOST_MISSING = 0.1  # a channel that fails more often costs more rows than it is worth
+
+
+@dataclass
+class Samples:
+    """`x` and `y` have a row a sample. `scans` are the rows as given, and `owner` their samples.
+
+    `used` marks the table's channels that x holds, and `units` is from `splits.inseparable`.
+    """
+
+    x: np.ndarray
+    y: np.ndarray
+    units: np.ndarray
+    scans: np.ndarray
+    owner: np.ndarray
+    rows: np.ndarray
+    used: np.ndarray
+    notes: list[str]
+
+
+def gather(
+    spectra: np.ndarray,
+    wavelengths: np.ndarray,
+    y: np.ndarray,
+    ids: np.ndarray | None,
+    groups: np.ndarray | None,
+    wavelength_range: tuple[float, float] | None,
+    absorbance: bool,
+) -> Samples:
+    low, high = sorted(wavelength_range or (-np.inf, np.inf))
+    inside = (wavelengths >= low) & (wavelengths <= high)
+    if inside.sum() < FEWEST_CHANNELS:
+        raise SeatrueError(
+            f"The range {low:g} to {high:g} holds {inside.sum()} of the table's "
+            f"{span(wavelengths)}. Widen it to hold at least {FEWEST_CHANNELS}."
+        )
+    if ids is not None:  # the lab value may stand beside the first scan alone
+        owner = pd.factorize(ids)[0]
+        owner = np.where(owner < 0, len(y) + np.arange(len(y)), owner)
+        y = pd.Series(y).groupby(owner).transform("mean").to_numpy()
+    else:
+        owner = np.arange(len(y))
+    spectra = to_absorbance(spectra) if absorbance else spectra
+    rows, used, notes = _usable(np.isnan(spectra), y, inside, wavelengths, absorbance)
+    scans = spectra if len(rows) == len(y) and used.all() else spectra[np.ix_(rows, used)]
+    owner = pd.factorize(owner[rows])[0]
+    first = rows[np.unique(owner, return_index=True)[1]]
+    x = scans
+    if len(first) < len(rows):
+        x = np.ascontiguousarray(pd.DataFrame(scans, copy=False).groupby(owner).mean())
+        notes.append(f"{len(rows):,} scans were averaged into {len(first):,} samples.")
+    distinct = len(np.unique(inseparable(x))) if len(x) else 0
+    if distinct < FEWEST_SAMPLES:
+        raise SeatrueError(
+            f"Too few samples: {distinct} different spectra have a lab value, and a calibration "
+            f"needs at least {FEWEST_SAMPLES}. {' '.join([*notes, 'Add samples.'])}"
+        )
+    if np.ptp(y[first]) == 0:
+        raise SeatrueError(f"Every lab value is {y[first[0]]:g}. Add samples that differ.")
+    labels = [] if groups is None else [groups[first]]
+    if ids is None and groups is None and (replicates := _undeclared(y[first])) is not None:
+        labels.append(replicates)
+        notes.append("Most lab values repeat, so rows that share one were kept in one fold.")
+    return Samples(x, y[first], inseparable(x, *labels), scans, owner, rows, used, notes)
+
+
+def _undeclared(y: np.ndarray) -> np.ndarray | None:
+    """Labels for what look like replicate scans. Split apart, they would flatter every score."""
+    values, label, counts = np.unique(y, return_inverse=True, return_counts=True)
+    if len(values) < FEWEST_SAMPLES or np.mean(counts[label] > 1) < 0.8:
+        return None
+    common = counts[label] > len(y) / 4  # such as a detection limit, which is no one sample
+    return np.where(common, len(y) + np.arange(len(y)), label)
+
+
+def _usable(
+    missing: np.ndarray, y: np.ndarray, inside: np.ndarray, wavelengths: np.ndarray, logged: bool
+) -> tuple[np.ndarray, np.ndarray, list[str]]:
+    """The rows and channels to keep, and a note on each kind that is left out."""
+    gap = "empty or not positive" if logged else "empty"
+    measured = np.isfinite(y)
+    scanned = measured & ~missing[:, inside].all(axis=1)
+    used = inside & (missing[scanned].sum(axis=0) <= max(1, _MOST_MISSING * scanned.sum()))
+    if used.sum() < FEWEST_CHANNELS:
+        raise SeatrueError(
+            f"Nearly every channel is {gap} in over {_MOST_MISSING:.0%} of the spectra. "
+            "Check that all rows come from one instrument, with the same wavelengths."
+        )
+    complete = measured & ~missing[:, used].any(axis=1)
+    notes = []
+    if (inside & ~used).any():
+        often = listed_wavelengths(wavelengths[inside & ~used])
+        notes.append(f"Channels left out, being often {gap}: {often}.")
+    if not measured.all():
+        notes.append(f"Rows left out for lack of a lab value: {np.sum(~measured):,}.")
+    if (measured & ~complete).any():
+        notes.append(f"Rows left out with channels {gap}: {np.sum(measured & ~complete):,}.")
+    return np.flatnonzero(complete), used, notes
