@@ -12,6 +12,8 @@ import numpy as np
 
 from seatrue.storage import stored
 
+PAD = 4  # the kernel takes latents and variables in multiples of this
+
 
 @stored("tracks.system")
 class System(NamedTuple):
@@ -53,12 +55,13 @@ class Packed:
         batch = np.where(gappy[track], track + 1, 0)
         order = np.lexsort((-lengths[track], age, batch))
         self.track, batch, age, values = track[order], batch[order], age[order], values[order]
-        self.y = np.ascontiguousarray(np.nan_to_num(values))
+        self.y = np.nan_to_num(values)
         self.rows = run_edges(batch * lengths.max() + age)
         self.batches = run_edges(batch[self.rows[:-1]])
         self.longest = int(lengths.max())
-        self.seen = np.ascontiguousarray(~np.isnan(values[self.rows[:-1]]))
-        self.patterns, self.pattern = patterns(self.seen)
+        seen = ~np.isnan(values[self.rows[:-1]])
+        self.patterns, self.pattern = patterns(seen)
+        self.padded = _padded(self.y, (1,)), _padded(seen, (1,))
         self.first, self.last = age == 0, age == lengths[self.track] - 1
         self.position = np.argsort(order)  # of each row of the tracks, taken end to end
 
@@ -77,18 +80,18 @@ def sweep(system: System, packed: Packed, slots: np.ndarray | None = None) -> Sw
     """One pass each way. Smoothed covariances are summed by slot: by default, by pattern."""
     from seatrue.tracks import kernel  # numba takes a third of a second to import
 
-    p, k = system.C.shape
     slots = packed.pattern if slots is None else slots
-    means, white = np.empty((3, len(packed.y), k)), np.empty_like(packed.y)
-    density = np.empty(len(slots))
-    states, factors = np.empty((packed.longest, 3, k, k)), np.empty((packed.longest, 2, p, k))
+    matrices = tuple(_padded(np.atleast_2d(m), (0, 1)) for m in (*system, system.A.T, system.C.T))
+    (p, k), rows, longest = matrices[2].shape, len(packed.y), packed.longest
+    means, white, density = np.empty((3, rows, k)), np.empty((rows, p)), np.empty(len(slots))
+    states, factors = np.empty((longest, 3, k, k)), np.empty((longest, 2, p, k))
     smoothed, sums = np.zeros((slots.max() + 1, k, k)), np.zeros((3, k, k))
-    # One type for every call, so that one compilation serves.
-    matrices = tuple(np.array(m, dtype=float, order="C", ndmin=2) for m in system)
-    layout = packed.y, packed.seen, packed.rows, packed.batches, slots
+    layout = *packed.padded, packed.rows, packed.batches, slots
     kernel.sweep(matrices, *layout, means, density, white, states, factors, smoothed, sums)
     by_row = np.repeat(density, np.diff(packed.rows)) - 0.5 * np.einsum("ij,ij->i", white, white)
-    return Sweep(means, np.bincount(packed.track, by_row), states, smoothed, sums)
+    k = len(system.A)
+    squares = (part[..., :k, :k] for part in (states, smoothed, sums))
+    return Sweep(means[..., :k], np.bincount(packed.track, by_row), *squares)
 
 
 def smooth(system: System, track: np.ndarray) -> States:
@@ -133,3 +136,11 @@ def patterns(seen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def run_edges(keys: np.ndarray) -> np.ndarray:
     """Where each run of equal keys starts, and where the last one ends."""
     return np.r_[0, np.flatnonzero(np.diff(keys)) + 1, len(keys)]
+
+
+def _padded(array: np.ndarray, axes: tuple[int, ...]) -> np.ndarray:
+    """A copy in C order, with zeros added up to the sizes that the kernel multiplies."""
+    shape = [size + -size % PAD * (axis in axes) for axis, size in enumerate(array.shape)]
+    result = np.zeros(shape, dtype=bool if array.dtype == bool else float)
+    result[: len(array), : array.shape[1]] = array
+    return result

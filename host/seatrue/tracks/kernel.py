@@ -5,8 +5,8 @@ singular ones. Covariances depend on what is missing and not on the values, so t
 batch share one recursion. The backward one is linear in its information matrix N, which is
 therefore summed over the batch's tracks, whatever their lengths.
 
-Every product goes to BLAS with its result preallocated, and all else is a plain loop: array
-expressions would allocate at each step and take several times longer to compile.
+Results are preallocated and all else is a plain loop: array expressions would allocate at each
+step and take several times longer to compile. Latents and variables come padded with zeros.
 """
 
 import math
@@ -14,10 +14,14 @@ import math
 import numpy as np
 from numba import njit
 
+from seatrue.tracks.product import product
 
-@njit(cache=True, error_model="numpy", fastmath={"reassoc", "contract"})
-def _whitener(S: np.ndarray, R: np.ndarray, seen: np.ndarray, out: np.ndarray) -> float:
-    """The inverse Cholesky factor of S + R over the seen variables, with zeros for the others.
+_INNER = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "error_model": "numpy"}
+
+
+@njit(**_INNER, fastmath={"contract"})
+def _whitener(S: np.ndarray, seen: np.ndarray, out: np.ndarray) -> float:
+    """The inverse Cholesky factor of S over the seen variables, with zeros for the others.
 
     Returns the logarithm of the normal density at zero.
     """
@@ -28,12 +32,12 @@ def _whitener(S: np.ndarray, R: np.ndarray, seen: np.ndarray, out: np.ndarray) -
             out[i, j] = 0.0
         if not seen[i]:
             continue
-        pivot = S[i, i] + R[i, i]
+        pivot = S[i, i]
         for j in range(i):
             if seen[j]:
                 entry = 0.0
                 for m in range(j + 1):
-                    entry += out[j, m] * (S[i, m] + R[i, m])
+                    entry += out[j, m] * S[i, m]
                 pivot -= entry * entry
                 for m in range(j + 1):
                     out[i, m] -= entry * out[j, m]
@@ -45,19 +49,26 @@ def _whitener(S: np.ndarray, R: np.ndarray, seen: np.ndarray, out: np.ndarray) -
     return density
 
 
-@njit(cache=True)
-def _combine(out: np.ndarray, a: float, first: np.ndarray, b: float, second: np.ndarray) -> None:
+@njit(**_INNER)
+def _add(out: np.ndarray, weight: float, other: np.ndarray) -> None:
     for i in range(out.shape[0]):
         for j in range(out.shape[1]):
-            out[i, j] = a * first[i, j] + b * second[i, j]
+            out[i, j] += weight * other[i, j]
 
 
-@njit(cache=True)
-def _symmetric_sum(out: np.ndarray, first: np.ndarray, b: float, second: np.ndarray) -> None:
-    """first + b * second, made exactly symmetric: rounding would otherwise grow step by step."""
-    for i in range(len(out)):
-        for j in range(i + 1):
-            out[i, j] = out[j, i] = first[i, j] + 0.5 * b * (second[i, j] + second[j, i])
+@njit(**_INNER)
+def _transpose(out: np.ndarray, other: np.ndarray) -> None:
+    for i in range(out.shape[0]):
+        for j in range(out.shape[1]):
+            out[i, j] = other[j, i]
+
+
+@njit(**_INNER)
+def _symmetrise(matrix: np.ndarray) -> None:
+    """Rounding would otherwise grow step by step."""
+    for i in range(len(matrix)):
+        for j in range(i):
+            matrix[i, j] = matrix[j, i] = 0.5 * (matrix[i, j] + matrix[j, i])
 
 
 @njit(cache=True, nogil=True)
@@ -83,9 +94,8 @@ def sweep(
     step's smoothed covariance; `sums` gains those of first and last steps, and the sum of N·A·Pf.
     `states` (P, Pf, A·Pf) and `factors` (whitened C and C·P) are left as the last batch had them.
     """
-    A, Q, C, R, m0, P0 = system
+    A, Q, C, R, m0, P0, At, Ct = system
     p, k = C.shape
-    At, Ct = A.T.copy(), C.T.copy()
     x, xf, xs = means[0], means[1], means[2]
     S, whiten, M = np.empty((p, p)), np.empty((p, p)), np.empty((p, k))
     N, L, T, U = np.empty((k, k)), np.empty((k, k)), np.empty((k, k)), np.empty((k, k))
@@ -93,7 +103,7 @@ def sweep(
     e, r, r_part = np.empty((widest, p)), np.empty((widest, k)), np.empty((widest, k))
     for batch in range(len(batches) - 1):
         start, stop = batches[batch], batches[batch + 1]
-        _symmetric_sum(states[0, 0], P0, 0.0, P0)
+        _transpose(states[0, 0], P0)
         for row in range(rows[start], rows[start + 1]):
             for i in range(k):
                 x[row, i] = m0[0, i]
@@ -101,24 +111,23 @@ def sweep(
             t, low, high = step - start, rows[step], rows[step + 1]
             P, Pf, B = states[t, 0], states[t, 1], states[t, 2]
             G, W, error = factors[t, 0], factors[t, 1], e[: high - low]
-            np.dot(C, P, M)
-            np.dot(M, Ct, S)
-            density[step] = _whitener(S, R, seen[step], whiten)
-            np.dot(whiten, C, G)
-            np.dot(whiten, M, W)
-            np.dot(W.T, W, T)
-            _symmetric_sum(Pf, P, -1.0, T)
+            product(M, C, P, M, 1.0, 0.0)
+            product(S, M, Ct, R, 1.0, 1.0)
+            density[step] = _whitener(S, seen[step], whiten)
+            product(G, whiten, C, G, 1.0, 0.0)
+            product(W, whiten, M, W, 1.0, 0.0)
+            product(Pf, W.T, W, P, -1.0, 1.0)
+            product(B, A, Pf, B, 1.0, 0.0)
             now, after, u = x[low:high], xf[low:high], white[low:high]
-            np.dot(now, Ct, error)
-            _combine(error, 1.0, y[low:high], -1.0, error)
-            np.dot(error, whiten.T, u)
-            np.dot(u, W, after)
-            _combine(after, 1.0, after, 1.0, now)
-            np.dot(A, Pf, B)
+            product(error, now, Ct, y[low:high], -1.0, 1.0)
+            _transpose(S, whiten)
+            product(u, error, S, u, 1.0, 0.0)
+            product(after, u, W, now, 1.0, 1.0)
             if step + 1 < stop:
-                np.dot(B, At, T)
-                _symmetric_sum(states[t + 1, 0], Q, 1.0, T)
-                np.dot(after[: rows[step + 2] - high], At, x[high : rows[step + 2]])
+                P, then = states[t + 1, 0], x[high : rows[step + 2]]
+                product(P, B, At, Q, 1.0, 1.0)
+                _symmetrise(P)
+                product(then, after, At, then, 1.0, 0.0)
 
         N.fill(0.0)
         going_on = 0  # how many of the batch's tracks have a next step
@@ -126,31 +135,22 @@ def sweep(
             t, low, high = step - start, rows[step], rows[step + 1]
             Pf, B, G, W = states[t, 1], states[t, 2], factors[t, 0], factors[t, 1]
             count = high - low
-            for row in range(going_on, count):
-                for i in range(k):
-                    r[row, i] = 0.0
-            pull, part, best = r[:count], r_part[:count], xs[low:high]
-            np.dot(pull, B, best)
-            _combine(best, 1.0, best, 1.0, xf[low:high])
-            np.dot(N, B, T)
-            _combine(sums[2], 1.0, sums[2], 1.0, T)
-            np.dot(B.T, T, U)
-            _combine(U, float(count), Pf, -1.0, U)
-            total = smoothed[slots[step]]
-            _combine(total, 1.0, total, 1.0, U)
             if count > going_on:
-                _combine(sums[1], 1.0, sums[1], float(count - going_on), Pf)
-            going_on = count
+                r[going_on:count].fill(0.0)
+                _add(sums[1], float(count - going_on), Pf)
+            going_on, pull, part = count, r[:count], r_part[:count]
+            product(xs[low:high], pull, B, xf[low:high], 1.0, 1.0)
+            product(T, N, B, T, 1.0, 0.0)
+            _add(sums[2], 1.0, T)
+            product(U, B.T, T, Pf, -1.0, float(count))
+            _add(smoothed[slots[step]], 1.0, U)
             if t == 0:
-                _combine(sums[0], 1.0, sums[0], 1.0, U)
+                _add(sums[0], 1.0, U)
                 break
-            np.dot(W, At, M)
-            np.dot(M.T, G, L)
-            _combine(L, 1.0, A, -1.0, L)
-            np.dot(pull, L, part)
-            np.dot(white[low:high], G, pull)
-            _combine(pull, 1.0, pull, 1.0, part)
-            np.dot(N, L, T)
-            np.dot(L.T, T, U)
-            np.dot(G.T, G, T)
-            _symmetric_sum(N, U, float(count), T)
+            product(M, W, At, M, 1.0, 0.0)
+            product(L, M.T, G, A, -1.0, 1.0)
+            product(part, pull, L, part, 1.0, 0.0)
+            product(pull, white[low:high], G, part, 1.0, 1.0)
+            product(T, N, L, T, 1.0, 0.0)
+            product(N, L.T, T, N, 1.0, 0.0)
+            product(N, G.T, G, N, float(count), 1.0)
