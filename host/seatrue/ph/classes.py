@@ -58,10 +58,11 @@ def _own_levels(levels: np.ndarray, rows: np.ndarray, count: int | None, folds: 
         raise _too_rare(f"pH {levels[fullest[1]]:g}, the second fullest,", rows[fullest[1]], folds)
     kept = levels[np.sort(fullest[rows[fullest] >= folds][:count])]
     origin = f"the {'' if len(kept) == len(levels) else 'fullest of the '}sensor's own levels"
-    if rare := [f"{x:g} ({n})" for x, n in zip(levels, rows, strict=True) if n < folds]:
+    if rare := [
+        f"{x:g} ({n} row{'s' * int(n > 1)})" for x, n in zip(levels, rows, strict=True) if n < folds
+    ]:
         origin += (
-            f". Levels too rare for {folds} folds joined the nearest class; with their rows, they "
-            f"are {', '.join(rare)}"
+            f". Too rare for {folds} folds, and joined to the nearest class: {', '.join(rare)}"
         )
     return Classes(kept, (kept[:-1] + kept[1:]) / 2, origin)
 

@@ -9,7 +9,7 @@ import pandas as pd
 from seatrue import columns, conversion
 from seatrue.gate import input_flags
 from seatrue.model import output_columns
-from seatrue.ph.memory import HOUR_MS
+from seatrue.ph.memory import HOUR_MS, fading_sums
 from seatrue.ph.record import in_order, usual_step_ms
 from seatrue.program import Output, Program, Spec
 from seatrue.storage import stored
@@ -21,6 +21,7 @@ from seatrue_shared.steps import departure
 _WINDOW_MS = 24 * HOUR_MS  # tides and daylight average out
 _WINDOWS_IN_RECORD = 20
 _DEVIATIONS = 3
+_SPIKE = 4  # 90% intervals. One garbled cell must not set the limit.
 _FEWEST_ROWS = 20
 
 
@@ -65,13 +66,15 @@ class Departure:
             window_ms = round(hours * HOUR_MS)
         window_ms = max(window_ms, shortest)
         if limit is None:
-            running = pd.Series(differences).ewm(
+            single = half_width(differences)
+            held = np.clip(differences, -_SPIKE * single, _SPIKE * single)
+            running = pd.Series(held).ewm(
                 halflife=pd.Timedelta(milliseconds=round(window_ms * np.log(2))),
                 times=time_ms.astype("datetime64[ms]"),
             )
-            limit = max(_DEVIATIONS * rms(running.mean()), half_width(differences), least)
+            limit = max(_DEVIATIONS * rms(running.mean()), single, least)
         if not limit:
-            raise SeatrueError(f"{measured!r} equals {estimate!r} in every row. Give a limit.")
+            raise SeatrueError(f"{measured!r} equals {estimate!r} in most rows. Give a limit.")
         return cls(measured, estimate, float(limit), window_ms)
 
     @classmethod
@@ -126,9 +129,16 @@ class Departure:
     def alarms(self, time_ms: np.ndarray, differences: np.ndarray, flags: np.ndarray) -> np.ndarray:
         """Whether the pair has departed, for rows in time order. `flags` are the estimate's."""
         trusted = np.isfinite(differences) & (flags == GOOD)
-        update = departure.Departure(self.step()).update
-        states = [False, *map(update, time_ms[trusted].tolist(), differences[trusted].tolist())]
-        return np.array(states)[np.cumsum(trusted)]
+        if not trusted.any():
+            return trusted
+        time_ms = time_ms[trusted]
+        windows = np.diff(time_ms, prepend=time_ms[0]) / self.window_ms
+        decay = np.exp(-np.minimum(windows, 1 / departure.SAMPLES_IN_WINDOW))
+        most = departure.HELD_WITHIN * self.limit
+        size = np.abs(fading_sums((1 - decay) * np.clip(differences[trusted], -most, most), decay))
+        decided = (size > self.limit) | (size <= departure.CLEARED_WITHIN * self.limit)
+        latest = np.maximum.accumulate(np.where(decided, np.arange(len(size)), 0))
+        return np.r_[False, size[latest] > self.limit][np.cumsum(trusted)]
 
     def follow(
         self, time_ms: np.ndarray, differences: np.ndarray, flags: np.ndarray

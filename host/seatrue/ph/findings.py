@@ -94,7 +94,7 @@ def gather(
     departure: Departure | None,
     rows_given: int,
 ) -> Findings:
-    regression = Linear(rows, "mlr", "zscore", np.ones(len(rows.classes.levels)))
+    regression = Linear(rows, "mlr", "minmax", np.ones(len(rows.classes.levels)))
     everything = list(range(len(inputs)))
     alarm = np.zeros(len(held_out), dtype=bool)
     if departure:

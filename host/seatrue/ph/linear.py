@@ -8,18 +8,20 @@ import numpy as np
 import pandas as pd
 
 from seatrue import parallel
-from seatrue.names import unknown
 from seatrue.ph import solvers
 from seatrue.ph.rows import Rows
 from seatrue.ph.rule import choose
 from seatrue_shared.errors import SeatrueError
+from seatrue_shared.names import unknown
 from seatrue_shared.steps.classes import pairs
 
 RULES = {"mlr": "edges", "softmax": "largest", "svm": "votes"}
 SCALINGS = ("zscore", "minmax")
 # From the strongest penalty to the weakest, so that the first of equal scores is the simplest.
-_STRENGTHS = {"softmax": 10.0 ** np.arange(-1, -7, -1), "svm": 10.0 ** np.arange(-3, 3)}
+_STRENGTHS = {"softmax": 10.0 ** np.arange(-1, -7, -1), "svm": 10.0 ** np.arange(-2, 3)}
+# A few coefficients are settled by far fewer rows than a record has. Only the final fit takes all.
 _SEARCH_ROWS = 4000
+_FOLD_ROWS = 20_000
 
 
 def class_weights(given: str | Mapping[float, float] | None, rows: Rows) -> np.ndarray | None:
@@ -52,6 +54,12 @@ class Fit(NamedTuple):
         slopes = self.theta[:, 1:] / self.scale
         return np.column_stack([self.theta[:, 0] - slopes @ self.center, slopes])
 
+    def rescaled(self, center: np.ndarray, scale: np.ndarray) -> np.ndarray:
+        """`theta` for another scaling."""
+        planes = self.planes()
+        slopes = planes[:, 1:] * np.where(scale < np.inf, scale, 0)
+        return np.column_stack([planes[:, 0] + planes[:, 1:] @ center, slopes])
+
     def scores(self, x: np.ndarray) -> np.ndarray:
         return self.theta[:, :1] + self.theta[:, 1:] @ ((x - self.center) / self.scale).T
 
@@ -67,6 +75,7 @@ class Linear:
     method: str
     scaling: str
     weights: np.ndarray | None
+    seed: int = 0
     strength: float = np.nan
 
     def on(self, rows: Rows) -> "Linear":
@@ -76,7 +85,7 @@ class Linear:
         """What each row of a fit stands for."""
         names = self.rows.classes.names
         if self.method == "svm":
-            return [f"{names[high]} against {names[low]}" for low, high in pairs(len(names))]
+            return [f"{names[high]} vs {names[low]}" for low, high in pairs(len(names))]
         return names if self.method == "softmax" else ["pH"]
 
     def _class_weights(self, labels: np.ndarray) -> np.ndarray:
@@ -86,9 +95,9 @@ class Linear:
         return len(labels) / np.count_nonzero(rows) / np.maximum(rows, 1)
 
     def _path(
-        self, fold: int, keep: list[int], strengths: list[float], start: np.ndarray | None
+        self, fold: int, keep: list[int], strengths: list[float], starts: list[Fit] | None = None
     ) -> list[Fit]:
-        """A fit to the fold's training rows at each strength, each starting from the last."""
+        """A fit to the fold's training rows at each strength, from `starts` or the one before."""
         rows, train = self.rows, self.rows.training[fold]
         labels = rows.labels[train]
         z = np.ones((1 + len(keep), len(labels)))
@@ -108,22 +117,24 @@ class Linear:
             theta = np.linalg.lstsq(weighted @ z.T, weighted @ rows.ph[train], rcond=1e-12)[0]
             return [Fit(theta[None], center, scale)]
         solve = solvers.softmax if self.method == "softmax" else solvers.one_against_one
-        theta = np.zeros((len(self.term_names()), len(z))) if start is None else start
-        fits = []
-        for strength in strengths:
-            theta = solve(z, labels, weights * rows.stride, strength, theta)
+        theta, fits = np.zeros((len(self.term_names()), len(z))), []
+        for i, strength in enumerate(strengths):
+            start = starts[i].rescaled(center, scale) if starts else theta
+            theta = solve(z, labels, weights * rows.stride, strength, start)
             fits.append(Fit(theta, center, scale))
         return fits
 
     def fits(self, keep: list[int]) -> list[Fit]:
         """A fit for each fold, and a last one to all rows."""
-        final = self._path(-1, keep, [self.strength], None)[0]
+        few = self if self.method == "mlr" else self.on(self.rows.sample(_FOLD_ROWS, self.seed))
+        strengths = [self.strength]
+        whole = few._path(-1, keep, strengths)
         folds = parallel.each(
-            lambda fold: self._path(fold, keep, [self.strength], final.theta)[0],
+            lambda fold: few._path(fold, keep, strengths, whole)[0],
             range(len(self.rows.held_out)),
             "Holding out each fold",
         )
-        return [*folds, final]
+        return folds + (whole if few.rows is self.rows else self._path(-1, keep, strengths, whole))
 
     def _predict(self, fit: Fit, x: np.ndarray) -> np.ndarray:
         """Class levels, or for regression the estimate before it goes to the nearest class."""
@@ -160,17 +171,21 @@ class Linear:
             planes[:, 0] -= self.rows.classes.edges
         return planes
 
-    def search(self, keep: list[int], seed: int) -> pd.DataFrame:
+    def search(self, keep: list[int]) -> pd.DataFrame:
         """The held-out loss at each strength: log loss for softmax, errors for the SVM."""
-        few = self.on(self.rows.sample(_SEARCH_ROWS, seed))
+        few = self.on(self.rows.sample(_SEARCH_ROWS, self.seed))
         rows, strengths = few.rows, _STRENGTHS[self.method].tolist()
         weights = few._class_weights(rows.labels)[rows.labels]
+        whole = few._path(-1, keep, strengths)
 
         def losses(fold: int) -> list[float]:
+            # No penalty helps with a class that the fold never saw, and its loss would swamp all.
             test = rows.held_out[fold]
+            seen = np.bincount(rows.labels, rows.training[fold]) > 0
+            test = test[seen[rows.labels[test]]]
             x, labels = rows.x[test][:, keep], rows.labels[test]
             totals = []
-            for fit in few._path(fold, keep, strengths, None):
+            for fit in few._path(fold, keep, strengths, whole):
                 if self.method == "softmax":
                     loss = -solvers.log_softmax(fit.scores(x))[labels, np.arange(len(test))]
                 else:

@@ -7,7 +7,7 @@ recovered, so the recent past of the inputs says what their present cannot.
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import solve_banded
+from scipy.linalg.lapack import dtbtrs
 
 from seatrue.program import Spec
 from seatrue.storage import stored
@@ -16,6 +16,12 @@ from seatrue_shared.steps.memory import FULL
 HOUR_MS = 3_600_000
 _SPANS_MS = (3 * HOUR_MS, 24 * HOUR_MS)  # part of a tide, and a day
 _SPANS_IN_RECORD = 10
+
+
+def fading_sums(added: np.ndarray, decay: np.ndarray) -> np.ndarray:
+    """sums[t] = decay[t] · sums[t − 1] + added[t], which is a system with two diagonals."""
+    bands = np.stack([np.ones(len(decay)), -np.roll(decay, -1)])
+    return dtbtrs(bands, added, uplo="L", diag="U")[0]
 
 
 @stored("ph.memory")
@@ -55,9 +61,7 @@ class Memory:
         added = np.column_stack([x[good], np.ones(len(gaps))])
         added *= np.minimum(gaps, self.cover_ms)[:, None]
         for i, span in enumerate(self.spans_ms, 1):
-            # sum[t] − decay[t] · sum[t − 1] = added[t] is a system with two diagonals.
-            bands = np.stack([np.ones(len(gaps)), -np.exp(-np.roll(gaps, -1) / span)])
-            sums = solve_banded((1, 0), bands, added, check_finite=False)
+            sums = fading_sums(added, np.exp(-gaps / span))
             result[good, i * width : (i + 1) * width] = sums[:, :-1] / sums[:, -1:]
         share[good] = np.minimum(1, sums[:, -1] / (FULL * span))
         return result, share

@@ -11,7 +11,6 @@ from sklearn.utils.validation import check_is_fitted
 from seatrue import columns, validation
 from seatrue.gate import Gate
 from seatrue.model import Model, output_columns
-from seatrue.names import unknown
 from seatrue.ph import findings, record, study
 from seatrue.ph.classes import find_classes
 from seatrue.ph.departure import Departure
@@ -24,6 +23,7 @@ from seatrue.program import Output, Program
 from seatrue.storage import stored
 from seatrue_shared.errors import SeatrueError
 from seatrue_shared.flags import GOOD, MISSING
+from seatrue_shared.names import unknown
 from seatrue_shared.runner import limits
 
 if TYPE_CHECKING:
@@ -108,7 +108,7 @@ class PhModel(Model):
         step_ms = record.usual_step_ms(time_ms)
         self.gate_ = Gate.fit(table, names, step_ms)
         x, flags = self.gate_.apply(table, time_ms)
-        usable = np.flatnonzero((flags == GOOD) & np.isfinite(ph))
+        usable = np.flatnonzero((flags == GOOD) & record.plausible(ph))
         record.check_enough(table, names, usable, self.folds)
         remembers = self.memory and self.method == "auto"
         self.memory_ = Memory.suiting(step_ms if remembers else 0, int(np.ptp(time_ms[usable])))
@@ -183,10 +183,11 @@ class PhModel(Model):
         """The same, with each fold's coefficients."""
         everything = list(range(len(self.gate_.names)))
         self.scaling_ = self.scaling or ("minmax" if self.method == "svm" else "zscore")
-        method = Linear(rows, self.method, self.scaling_, class_weights(self.class_weight, rows))
+        weights = class_weights(self.class_weight, rows)
+        method = Linear(rows, self.method, self.scaling_, weights, self.seed)
         self.strength_, self.search_ = self.penalty or self.cost, None
         if self.strength_ is None and self.method != "mlr":
-            self.search_ = method.search(everything, self.seed)
+            self.search_ = method.search(everything)
             self.strength_ = float(self.search_.strength[self.search_.loss.idxmin()])
         method.strength = self.strength_ or np.nan
         fits = method.fits(everything)

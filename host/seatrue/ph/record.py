@@ -8,12 +8,13 @@ from numpy.typing import ArrayLike
 
 from seatrue import columns, streaming
 from seatrue.gate import input_flags
-from seatrue.names import unknown
 from seatrue_shared.errors import SeatrueError
 from seatrue_shared.flags import GOOD
+from seatrue_shared.names import unknown
 
 MOST_INPUTS = 30
 _ROWS_IN_FOLD = 3
+_SPIKE_PH = 2.0
 
 
 def listed(names: Sequence[str]) -> list[str]:
@@ -64,9 +65,20 @@ def readings(table: pd.DataFrame, target: str, y: ArrayLike | None) -> np.ndarra
     return ph
 
 
+def plausible(ph: np.ndarray) -> np.ndarray:
+    """Which readings are present, and not spikes such as the zeros of a sonde out of the water."""
+    present = np.isfinite(ph)
+    if not present.any():
+        return present
+    low, middle, high = np.quantile(ph[present], [0.05, 0.5, 0.95])
+    return np.abs(ph - middle) <= max(_SPIKE_PH, 3 * (high - low))
+
+
 def in_order(table: pd.DataFrame, time: str | None) -> tuple[np.ndarray, np.ndarray]:
     """The positions of the rows that have a time, in time order, and those times."""
     time_ms, (order,) = streaming.series({"time": time}, table)
+    if len(table) and not len(order):
+        raise SeatrueError(f"No row has a time in {time!r}. Name another column of times.")
     return order, time_ms[order]
 
 

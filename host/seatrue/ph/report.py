@@ -62,8 +62,9 @@ def build(model: "PhModel") -> Report:
         note = "These rows were scored, but not trained on. Check that they are not a real bloom."
         report.table("Removed by the box-plot filter", found.removed, note, headline=True)
     if model.study_:
-        allowed = f"{100 * ACCURACY_LOSS:g} point of accuracy"
-        allowed = f"{RMSE_LOSS:.0%} in RMSE" if model.method == "auto" else allowed
+        allowed = f"{RMSE_LOSS:.0%} in RMSE"
+        if model.method != "auto":
+            allowed += f" and {100 * ACCURACY_LOSS:g} point of accuracy"
         note = (
             f"Held-out blocks of {model.study_.rows:,} rows. The smallest set comes from dropping "
             f"the least useful input in turn, while that costs at most {allowed} in all."
@@ -85,7 +86,7 @@ def _summary(model: "PhModel") -> list[str]:
             method += f", {'C' if model.method == 'svm' else 'λ'} = {model.strength_:g}"
     lines = [
         f"Method: {method}.",
-        f"Rows: {found.scores.rows:,} of {found.rows_given:,} have a pH and every input, all good.",
+        f"Rows: {found.scores.rows:,} of {found.rows_given:,} are complete and in good order.",
         f"Classes: {model.bands_.origin}.",
         f"The 90% interval, ±{found.half_width:.2g}, covers {found.coverage:.0%} of held-out rows.",
     ]
@@ -127,7 +128,7 @@ def _add_spread(report: Report, model: "PhModel") -> None:
             height=2.4 * -(-len(inputs) // 3),
         )
         return
-    cells = spread.assign(text=[f"{m:.3g} ± {s:.2g}" for m, s in spread[["mean", "sd"]].to_numpy()])
+    cells = spread.assign(text=[f"{m:.3g}±{s:.2g}" for m, s in spread[["mean", "sd"]].to_numpy()])
     table = pd.DataFrame(cells.text.to_numpy().reshape(-1, 1 + len(inputs)))
     table.columns = ["intercept", *inputs]
     table.insert(0, "Score", spread.score.unique(), allow_duplicates=True)

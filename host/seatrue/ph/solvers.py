@@ -8,37 +8,39 @@ that of another fold needs two or three. That makes the hundreds of fits behind 
 from collections.abc import Callable
 
 import numpy as np
+from scipy.linalg.lapack import dgesv
 
 from seatrue_shared.steps.classes import pairs
 
 _JITTER = 1e-10  # keeps the intercept finite where a fold lacks a class
-_TOLERANCE = 1e-10
+_TOLERANCE = 1e-4  # of the loss. The step that gains less is still taken, and leaves far less.
 _MOST_STEPS = 100
 _CHUNK_ROWS = 2048
 
 # The mean loss at a point, and a function that gives its gradient and Hessian there.
-Loss = Callable[[np.ndarray], tuple[float, Callable[[], tuple[np.ndarray, np.ndarray]]]]
+Local = tuple[float, Callable[[], tuple[np.ndarray, np.ndarray]]]
+Loss = Callable[[np.ndarray], Local]
 
 
 def _minimise(loss: Loss, start: np.ndarray, penalty: float) -> np.ndarray:
     """The minimum of loss + penalty / 2 · |slopes|², halving any step that gains too little."""
-    ridge = np.full(start.shape, penalty)
-    ridge[..., 0] = _JITTER
-    ridge, theta = ridge.ravel(), start.ravel()
+    is_slope = np.arange(start.size) % start.shape[-1] > 0
+    ridge, theta = np.where(is_slope, penalty, _JITTER), start.ravel()
+    diagonal = np.diag(ridge)
     value, derivatives = loss(theta)
     for _ in range(_MOST_STEPS):
         gradient, hessian = derivatives()
         gradient = gradient + ridge * theta
-        step = np.linalg.solve(hessian + np.diag(ridge), gradient)
+        step = dgesv(hessian + diagonal, gradient)[2]  # numpy's wrapper costs more than the solve
         gain = gradient @ step
         before = value + ridge @ theta**2 / 2
-        while gain > _TOLERANCE:
+        if gain < _TOLERANCE * before + _JITTER:
+            return (theta - step).reshape(start.shape)
+        for _ in range(_MOST_STEPS):
             value, derivatives = loss(theta - step)
             if value + ridge @ (theta - step) ** 2 / 2 <= before - gain / 100:
                 break
             step, gain = step / 2, gain / 2
-        else:
-            break
         theta = theta - step
     return theta.reshape(start.shape)
 
@@ -57,7 +59,7 @@ def softmax(
     own = labels, np.arange(len(labels))
     share = weights[labels] / weights[labels].sum()
 
-    def loss(theta: np.ndarray) -> tuple[float, Callable[[], tuple[np.ndarray, np.ndarray]]]:
+    def loss(theta: np.ndarray) -> Local:
         logs = log_softmax(theta.reshape(start.shape) @ z)
 
         def derivatives() -> tuple[np.ndarray, np.ndarray]:
@@ -85,27 +87,24 @@ def one_against_one(
 ) -> np.ndarray:
     """A row for each pair of classes, minimising |w|² / 2 + C · Σ weight · (hinge loss)²."""
     members = [z.compress(labels == i, axis=1) for i in range(len(weights))]
-    planes = np.zeros_like(start)
+    planes, rows = np.zeros_like(start), np.bincount(labels, minlength=len(weights))
     for i, (low, high) in enumerate(pairs(len(weights))):
-        if total := sum(weights[c] * members[c].shape[1] for c in (low, high)):
-            sides = [
-                (members[c], sign, weights[c] / total) for c, sign in ((low, -1.0), (high, 1.0))
-            ]
-            planes[i] = _minimise(_squared_hinge(sides), start[i], 1 / (cost * total))
+        if total := weights[low] * rows[low] + weights[high] * rows[high]:
+            # With the lower class negated, every row wants a score of 1 or more.
+            signed = np.concatenate([-members[low], members[high]], axis=1)
+            roots = np.sqrt(weights[[low, high]] / total).repeat(rows[[low, high]])
+            signed *= roots
+            planes[i] = _minimise(_squared_hinge(signed, roots), start[i], 1 / (cost * total))
     return planes
 
 
-def _squared_hinge(sides: list[tuple[np.ndarray, float, float]]) -> Loss:
-    def loss(w: np.ndarray) -> tuple[float, Callable[[], tuple[np.ndarray, np.ndarray]]]:
-        slacks = [np.maximum(1 - (sign * w) @ z, 0) for z, sign, _ in sides]
+def _squared_hinge(z: np.ndarray, margins: np.ndarray) -> Loss:
+    def loss(w: np.ndarray) -> Local:
+        slack = np.maximum(margins - w @ z, 0)
 
         def derivatives() -> tuple[np.ndarray, np.ndarray]:
-            gradient, hessian = np.zeros(len(w)), np.zeros((len(w), len(w)))
-            for (z, sign, weight), slack in zip(sides, slacks, strict=True):
-                gradient -= 2 * weight * sign * (z @ slack)
-                hessian += 2 * weight * ((z * (slack > 0)) @ z.T)
-            return gradient, hessian
+            return -2 * (z @ slack), 2 * ((z * np.sign(slack)) @ z.T)
 
-        return sum(side[2] * (s @ s) for side, s in zip(sides, slacks, strict=True)), derivatives
+        return slack @ slack, derivatives
 
     return loss

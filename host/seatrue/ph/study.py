@@ -17,7 +17,7 @@ from seatrue_shared.errors import SeatrueError
 MOST_ROWS = 5000  # neighbouring rows are nearly copies, and the study makes hundreds of fits
 MOST_REPEATS = 100
 ACCURACY_LOSS = 0.01
-RMSE_LOSS = 0.02
+RMSE_LOSS = 0.03
 
 
 @stored("ph.study")
@@ -69,9 +69,9 @@ def run(method: Linear | Smooth, inputs: list[str], repeats: int, seed: int) -> 
 
     def loss(keep: tuple[int, ...]) -> float:
         """What these inputs lose beside all, as a share of what may be lost."""
-        if isinstance(method, Smooth):
-            return (skill(keep).rmse / skill(everything).rmse - 1) / RMSE_LOSS
-        return (skill(everything).accuracy - skill(keep).accuracy) / ACCURACY_LOSS
+        rmse = (skill(keep).rmse / (skill(everything).rmse or 1e-12) - 1) / RMSE_LOSS
+        accuracy = (skill(everything).accuracy - skill(keep).accuracy) / ACCURACY_LOSS
+        return rmse if isinstance(method, Smooth) else max(rmse, accuracy)
 
     def fewer(keep: tuple[int, ...]) -> list[tuple[int, ...]]:
         return [keep[:i] + keep[i + 1 :] for i in range(len(keep))] if len(keep) > 1 else []

@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from seatrue_shared.steps import Spec, Values
 
 SAMPLES_IN_WINDOW = 8
+HELD_WITHIN = 2
+CLEARED_WITHIN = 0.75
 
 
 class Departure(Step):
@@ -35,22 +37,20 @@ class Departure(Step):
         self.last_ms: int | None = None
         self.alarm = False
 
-    def update(self, time_ms: int, difference: float) -> bool:
-        """Take in one trusted difference, and say whether the pair has departed."""
+    def _add(self, time_ms: int, difference: float) -> None:
         if self.last_ms is not None and time_ms > self.last_ms:
             windows = min((time_ms - self.last_ms) / self.window_ms, 1 / SAMPLES_IN_WINDOW)
-            most = 2 * self.limit
+            most = HELD_WITHIN * self.limit
             held = -most if difference < -most else most if difference > most else difference
             self.mean += (held - self.mean) * (1 - exp(-windows))
-            self.alarm = abs(self.mean) > (0.75 * self.limit if self.alarm else self.limit)
+            self.alarm = abs(self.mean) > self.limit * (CLEARED_WITHIN if self.alarm else 1)
         self.last_ms = time_ms
-        return self.alarm
 
     def run(self, values: "Values", time_ms: int) -> int:
         difference = values[self.measured] - values[self.estimate]
         present = not difference - difference
         if present and values[".flag"] == GOOD:
-            self.update(time_ms, difference)
+            self._add(time_ms, difference)
         values[self.difference] = difference
         values[self.departed] = float(self.alarm) if present else NAN
         values[self.flag] = SUSPECT if self.alarm else GOOD
