@@ -1,0 +1,102 @@
+"""Gathers records into batches, and decides when one is due. Any thread may call it."""
+
+import threading
+import time
+import zlib
+from collections import deque
+from collections.abc import Callable
+from functools import partial
+
+from seatrue_shared.record import Record
+from seatrue_shared.wire import batch
+from seatrue_shared.wire.budget import Summary
+from seatrue_shared.wire.topics import Refusal
+
+deflate = partial(zlib.compress, wbits=-zlib.MAX_WBITS)
+_FULL_VALUES = 8000  # some tens of kB at most, which a poor link can carry between two cuts
+# A burst is committed as soon as it ends. That wears a card less, for each record, than 1 Hz does.
+_BURST_RECORDS = 20
+_QUIET_S = 0.4
+
+
+class Batcher:
+    """`sealed` holds (count, bytes), in order, for the spool to take. `wake` announces each."""
+
+    def __init__(
+        self,
+        node: str,
+        boot: str,
+        commit_s: float,
+        wake: Callable[[], None],
+        summary: Summary | None,
+        clock: Callable[[], float] = time.monotonic,
+    ) -> None:
+        self.sealed: deque[tuple[int, bytes]] = deque()
+        self.latest: dict[str, Record] = {}
+        self.oversized = 0
+        self.lock = threading.Lock()  # guards the summary too
+        self._node, self._boot, self._commit_s = node, boot, commit_s
+        self._wake, self._summary, self._clock = wake, summary, clock
+        self._open: list[Record] = []
+        self._sequence = self._values = 0
+        self._array_values: dict[str, int] = {}
+        self._opened_s = self._added_s = 0.0
+        self._burst = 0
+        self._first = True  # whoever starts a node is waiting to see its first record
+
+    def add(self, record: Record) -> None:
+        now, source = self._clock(), record.source
+        if source not in self._array_values:
+            sizes = [len(x) for x in record.values.values() if isinstance(x, list)]
+            self._array_values[source] = sum(sizes)
+        with self.lock:
+            if not self._open:
+                self._opened_s = now
+            self._open.append(record)
+            self.latest[source] = record
+            self._burst = self._burst + 1 if now - self._added_s < _QUIET_S else 1
+            self._added_s = now
+            self._values += 3 + len(record.values) + self._array_values[source]
+            if self._values >= _FULL_VALUES:
+                self._seal()
+                self._wake()
+
+    def seal_if_due(self) -> float:
+        """Return the seconds that may pass before the next call."""
+        with self.lock:
+            now = self._clock()
+            if not self._open:
+                return self._commit_s
+            left_s = self._opened_s + self._commit_s - now
+            eager = self._burst >= _BURST_RECORDS or (
+                self._first and self._open[-1].source[0] != "_"
+            )
+            if left_s > 0 and not (eager and now - self._added_s >= _QUIET_S):
+                return left_s
+            self._seal()
+            return self._commit_s
+
+    def seal(self) -> None:
+        with self.lock:
+            self._seal()
+
+    def _seal(self) -> None:
+        records, self._open, self._values = self._open, [], 0
+        if records:
+            self._first = self._first and all(record.source[0] == "_" for record in records)
+            self._encode(records)
+            if self._summary:
+                self._summary.add(records)
+
+    def _encode(self, records: list[Record]) -> None:
+        try:
+            data = batch.encode(self._node, self._boot, self._sequence, records, deflate)
+        except Refusal:
+            if len(records) == 1:
+                self.oversized += 1
+            else:
+                self._encode(records[: len(records) // 2])
+                self._encode(records[len(records) // 2 :])
+        else:
+            self.sealed.append((len(records), data))
+            self._sequence += len(records)

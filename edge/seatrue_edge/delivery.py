@@ -1,0 +1,166 @@
+"""All that happens to a record once the pipeline has made it, and to an order once it arrives.
+
+add ► batcher ► spool ► link ► collector        order ► updates ► station.use, at the next poll
+"""
+
+import logging
+import queue
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, Self
+
+from seatrue_edge import systemd
+from seatrue_edge.courier import Courier
+from seatrue_edge.delivery_settings import Settings
+from seatrue_edge.deployed import Deployed, Station
+from seatrue_edge.spool import Spool
+from seatrue_edge.updates import Updates
+from seatrue_shared.record import CLOCK_UNSET
+from seatrue_shared.wire import events, topics
+from seatrue_shared.wire.orders import Orders
+
+__all__ = ["Delivery", "Station"]
+
+log = logging.getLogger("seatrue")
+_ALARM_REPEAT_S = 600
+_CHORES_S = 1
+_ABOUT_S = 86_400  # so that the units outlast the eviction of a boot's first batch
+_STUCK_S = 60
+
+
+class Delivery:
+    """A context manager. `add(record)` never waits for the card or the link.
+
+    The station is called only from `__enter__`, `poll` and `__exit__`, on the caller's thread.
+    """
+
+    def __init__(self, node: str, data_dir: Path, settings: Settings, station: Station) -> None:
+        self._node, self._folder = topics.check_name(node), Path(data_dir)
+        self._settings, self._station = settings, station
+        self._offset_ms: int | None = None
+        self._alarms: deque[tuple[int, str, str]] = deque(maxlen=20)
+        self._alarmed: dict[tuple[str, str], float] = {}
+        self._alarm_lock = threading.Lock()
+        self._unlogged: deque[Any] = deque()
+        self._jobs: deque[Callable[[], None]] = deque()
+        self._inbox: queue.Queue[bytes | None] = queue.Queue(8)
+        self._chores_s = self._about_s = 0.0
+
+    def __enter__(self) -> Self:
+        key, quota_bytes = self._settings.key(self._node), self._settings.quota_mb * 1e6
+        self._spool = Spool(self._folder, self._node, quota_bytes, self.alarm, systemd.boot_id())
+        try:
+            self._courier = Courier(
+                self._node, self._settings, self._spool, self._on_order, self._alarms, self._now_ms
+            )
+            self.add = self._courier.batcher.add
+            self._deployed = Deployed(self._folder, self._station, self.alarm, self._describe)
+            self._deployed.resume()
+        except BaseException:
+            self._spool.close()
+            raise
+        updates = Updates(self._deployed, self._station, self._jobs.append)
+        self._orders = Orders(self._node, self._spool.boot, key, updates)
+        self._describe()
+        self.poll()
+        threading.Thread(target=self._take_orders, name="orders", daemon=True).start()
+        self._courier.start()
+        systemd.notify("READY=1")
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        systemd.notify("STOPPING=1")
+        try:
+            self._chores()
+            self._deployed.stopped()
+        finally:
+            self._courier.stop()
+            self._spool.close()
+            with suppress(queue.Full):
+                self._inbox.put_nowait(None)
+        if self._courier.failure:
+            raise self._courier.failure
+
+    def poll(self) -> None:
+        """Call at least once a second."""
+        while self._jobs:
+            self._jobs.popleft()()
+        self._deployed.watch()
+        now = time.monotonic()
+        if now < self._chores_s:
+            return
+        self._chores_s = now + _CHORES_S
+        if self._courier.failure:
+            raise self._courier.failure
+        if now >= self._about_s:
+            self._describe()
+        self._chores()
+        if now - self._courier.beat_s < _STUCK_S:
+            systemd.notify("WATCHDOG=1")
+
+    def alarm(self, kind: str, text: str) -> None:
+        """Log it, store it and send it first. Any thread may call this."""
+        now = time.monotonic()
+        with self._alarm_lock:
+            self._alarmed = {k: t for k, t in self._alarmed.items() if now - t < _ALARM_REPEAT_S}
+            if (kind, text) in self._alarmed:
+                return
+            self._alarmed[kind, text] = now
+        log.warning("%s", text)
+        time_ms = self._now_ms()
+        self._alarms.append((time_ms, kind, text))
+        self._unlogged.append(events.alarm(time_ms, int(now * 1000), kind, text[:2000]))
+
+    def set_clock(self, offset_ms: int, clock: int) -> None:
+        """From now on UTC is the monotonic time plus `offset_ms`, as far as `clock` is right."""
+        self._offset_ms = offset_ms
+        earlier = self._spool.same_clock[-100:] if clock != CLOCK_UNSET else []
+        self.add(events.clock(_monotonic_ms(), offset_ms, clock, [*earlier, self._spool.boot]))
+
+    def _now_ms(self) -> int:
+        offset_ms = self._offset_ms
+        return time.time_ns() // 1_000_000 if offset_ms is None else _monotonic_ms() + offset_ms
+
+    def _chores(self) -> None:
+        if self._courier.batcher.oversized:
+            self.alarm("loss", "A record is larger than a batch may be, and is dropped.")
+        while self._unlogged:
+            self.add(self._unlogged.popleft())
+        self._courier.health = self._station.health() | {
+            "models": self._deployed.ids(),
+            "on_trial": self._deployed.on_trial(),
+            "refused": self._orders.refused.copy(),
+        }
+
+    def _describe(self) -> None:
+        """Put units and provenance on record, ahead of any value that they describe."""
+        bundles = [bundle for bundle, _ in self._station.models]
+        record = events.about(self._now_ms(), _monotonic_ms(), self._station.units(), bundles)
+        self.add(record)
+        self._courier.about = record.values["json"].encode()
+        self._courier.health = self._courier.health | {"models": self._deployed.ids()}
+        self._courier.report()
+        self._about_s = time.monotonic() + _ABOUT_S
+
+    def _on_order(self, message: bytes) -> None:
+        try:
+            self._inbox.put_nowait(message)
+        except queue.Full:
+            raise topics.Refusal("flooded", "Orders come faster than they are done.") from None
+
+    def _take_orders(self) -> None:
+        """On a thread of its own, since loading a network can take seconds."""
+        while (message := self._inbox.get()) is not None:
+            try:
+                self._courier.replies.append(self._orders.handle(message))
+            except Exception:  # a node that is out of reach must still take the next order
+                log.exception("An order failed")
+            self._courier.wake()
+
+
+def _monotonic_ms() -> int:
+    return int(time.monotonic() * 1000)
