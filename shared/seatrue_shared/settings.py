@@ -53,6 +53,9 @@ class Table:
     def __contains__(self, key: str) -> bool:
         return key in self.content or key in self._defaults
 
+    def child(self, content: "dict[str, Any]", where: str) -> "Table":
+        return Table(content, where)
+
     def error(self, message: str) -> SeatrueError:
         return SeatrueError(f"{self.where}: {message}")
 
@@ -140,7 +143,7 @@ class Table:
         """The table under `key`, empty if there is none."""
         content = self.value(key, {}, _is_table, "a table, with single brackets or braces")
         if key not in self._children:
-            self._children[key] = [Table(content, f"{self.where}, {key}")]
+            self._children[key] = [self.child(content, f"{self.where}, {key}")]
         return self._children[key][0]
 
     def tables(self, key: str) -> "list[Table]":
@@ -148,7 +151,7 @@ class Table:
         contents = self.value(key, (), _list_of(_is_table), "tables with double brackets, [[...]]")
         if key not in self._children:
             self._children[key] = [
-                Table(content, f"{self.where}, {key} {content.get('name', i + 1)!r}")
+                self.child(content, f"{self.where}, {key} {content.get('name', i + 1)!r}")
                 for i, content in enumerate(contents)
             ]
         return self._children[key]

@@ -1,0 +1,292 @@
+"""Decides on whose samples each model runs, in what order, and where each input comes from.
+
+A `Wiring` is worked out in full before `apply` changes anything, so that a bundle which does not
+fit leaves the running pipeline as it was.
+"""
+
+from seatrue_shared.errors import SeatrueError
+from seatrue_shared.names import unknown
+from seatrue_shared.pipeline.model import ModelStage
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any
+
+    from seatrue_shared.bundle import Bundle
+    from seatrue_shared.pipeline.zero_span import ZeroAndSpan
+    from seatrue_shared.pipeline.instrument import Instrument
+    from seatrue_shared.runner import Runner
+    from seatrue_shared.settings import Table
+
+    Join = tuple[Instrument, str, str, int]  # source, its column, our column, limit on age in ms
+    Stage = ModelStage | ZeroAndSpan
+
+_MAX_AGE_S = 60
+_SAME_CHANNEL_NM = 0.05
+_SPELLINGS = (
+    ("degrees", "deg"), ("degree", "deg"), ("°", "deg"), ("celsius", "c"), ("µ", "u"), ("μ", "u"),
+    ("decibars", "dbar"), ("decibar", "dbar"), ("percent", "%"), ("hpa", "mbar"), ("counts", "count"),
+    ("_", ""), (" ", ""), (".", ""),
+)  # fmt: skip
+_SAME_UNITS = {
+    "c": "degc",
+    "db": "dbar",
+    "um": "umol/l",
+    "sm-1": "s/m",
+    "ms-1": "m/s",
+    "1e-3": "psu",
+    "ppt": "psu",
+    "umol/mol": "ppm",
+}
+
+
+def _unit(text: str) -> str:
+    text = text.lower()
+    for spelling, plain in _SPELLINGS:
+        text = text.replace(spelling, plain)
+    return _SAME_UNITS.get(text, text)
+
+
+def _plain(name: str) -> str:
+    """A model fitted on a column `O3 (ppb)` takes the field `o3`."""
+    return name.split("(")[0].split("[")[0].strip().lower().replace(" ", "_")
+
+
+class ModelSettings:
+    """A [[model]] table. It goes on to serve any later bundle that has one of the same outputs."""
+
+    def __init__(self, table: "Table", bundle: "Bundle") -> None:
+        self.table = table
+        self.outputs = {spec["name"] for spec in bundle.outputs}
+        self.instrument = table.text("instrument", None)
+        self.inputs: dict[str, str] = {}
+        self.ages_ms: dict[str, int] = {}
+        each = isinstance(table.content.get("max_age_s"), dict)
+        self.age_ms = _MAX_AGE_S * 1000 if each else table.milliseconds("max_age_s", _MAX_AGE_S)
+        names = [spec["name"] for spec in bundle.inputs]
+        for key, found in (("inputs", self.inputs), ("max_age_s", self.ages_ms))[: 1 + each]:
+            given = table.table(key)
+            for name in given.content:
+                if name not in names:
+                    raise given.error(unknown("input", name, names))
+                found[name] = given.text(name) if key == "inputs" else given.milliseconds(name)
+
+
+class _Plan:
+    """What one instrument's records will hold. `own` gives a unit for each column of its making."""
+
+    def __init__(self, instrument: "Instrument") -> None:
+        self.instrument = instrument
+        self.fields = {field.name: field for field in instrument.fields}
+        self.own = {f.name: f.unit for f in instrument.fields if f.kind in ("auto", "number")}
+        self.units = {field.name: field.unit for field in instrument.fields}
+        self.units.update({f.name + "_raw": "" for f in instrument.fields if f.convert})
+        self.units.update({column: "" for column in instrument.checks.columns})
+        for known in (self.own, self.units):
+            known.update({name: "" for name in instrument.constants})
+        self.joins: dict[str, Join] = {}
+        self.stages: list[Stage] = []
+        self.bundles: list[str] = []
+        self.makers: dict[str, list[str]] = {}
+        self.shared: set[str] = set()
+
+    def add(self, stage: "Stage", outputs: "dict[str, str]") -> None:
+        for column in stage.blank:
+            if column in self.units:
+                raise SeatrueError(
+                    f"{self.instrument.name} has a column {column!r} already. Rename that field, "
+                    "or leave out one of the models that make it."
+                )
+            self.units[column] = outputs.get(column.rsplit("_uncertainty", 1)[0], "")
+        self.own.update(outputs)
+        self.stages.append(stage)
+
+    def take(self, source: "_Plan", name: str, age_ms: int) -> str:
+        """The column that holds `name` of `source` here, which is joined in if need be."""
+        if name in source.fields:
+            source.fields[name].kind = "number"
+        if source is self:
+            return name
+        for column, join in self.joins.items():
+            if join[:2] == (source.instrument, name):
+                age_ms = min(age_ms, join[3])
+                break
+        else:
+            column = f"{source.instrument.name}.{name}" if name in self.units else name
+        self.joins[column] = (source.instrument, name, column, age_ms)
+        self.units[column], self.units[column + "_flag"] = source.own[name], ""
+        source.shared.add(name)
+        return column
+
+
+class Wiring:
+    def __init__(
+        self,
+        instruments: "list[Instrument]",
+        models: "list[tuple[Bundle, Runner, ModelSettings]]",
+        alarm: "Callable[[str, str], None]",
+    ) -> None:
+        self._plans = [_Plan(instrument) for instrument in instruments]
+        self._alarm = alarm
+        waiting = list(models)
+        lines = [(p, line) for p in self._plans for line in _lines(p.instrument)]
+        while waiting or lines:
+            promised = [s["name"] for bundle, _, _ in waiting for s in bundle.outputs]
+            promised += [line.output for _, line in lines]
+            ready = [
+                m
+                for m in waiting
+                if not any(_wanted(m[2], s).split(".")[-1] in promised for s in m[0].inputs)
+            ]
+            if ready:
+                waiting.remove(ready[0])
+                self._add_model(*ready[0])
+            elif lines:
+                lines.sort(key=lambda entry: entry[1].field not in entry[0].own)
+                self._add_line(*lines.pop(0))
+            else:
+                raise waiting[0][2].table.error(
+                    "The models wait for each other's outputs. Leave one out."
+                )
+        for plan in self._plans:
+            self._add_joins(plan)
+
+    def apply(self) -> "dict[str, dict[str, str]]":
+        """Switch the instruments over, and return each source's columns with their units."""
+        units = {}
+        for plan in self._plans:
+            instrument = plan.instrument
+            instrument.stages, instrument.joins = plan.stages, list(plan.joins.values())
+            instrument.bundles = tuple(plan.bundles)
+            instrument.latest = {name: instrument.latest.get(name) for name in plan.shared}
+            units[instrument.name] = plan.units
+            for line in _lines(instrument):
+                line.bundles = plan.makers.get(line.field, [])
+            if instrument.calibration:
+                units.update(instrument.calibration.describe(plan.units))
+        return units
+
+    def _offers(self, wanted: str, size: int = 0) -> "list[tuple[_Plan, str]]":
+        """Who has `wanted`, which may be `instrument.column`. Any array will do for a spectrum."""
+        everything = [(plan, name) for plan in self._plans for name in plan.own]
+        return (
+            [(p, name) for p, name in everything if wanted in (name, f"{p.instrument.name}.{name}")]
+            or [(p, name) for p, name in everything if _plain(name) == _plain(wanted)]
+            or [
+                (p, name)
+                for p, name in everything
+                if size and name in p.fields and p.fields[name].size
+            ]
+        )
+
+    def _choose(self, wanted: str, home: "_Plan | None", size: int = 0) -> "tuple[_Plan, str]":
+        offers = self._offers(wanted, size)
+        offers = [offer for offer in offers if offer[0] is home] or offers
+        if not offers:
+            raise SeatrueError(
+                unknown("field", wanted, [n for plan in self._plans for n in plan.own])
+            )
+        if len(offers) > 1:
+            names = " or ".join(f"{plan.instrument.name}.{name}" for plan, name in offers)
+            raise SeatrueError(f"{wanted!r} could be {names}.")
+        return offers[0]
+
+    def _home(self, bundle: "Bundle", settings: ModelSettings) -> _Plan:
+        """The instrument whose signal the model corrects, or else the one with most of its inputs."""
+        plans = {plan.instrument.name: plan for plan in self._plans}
+        if settings.instrument:
+            if settings.instrument not in plans:
+                raise settings.table.error(unknown("instrument", settings.instrument, plans))
+            return plans[settings.instrument]
+        votes = {name: 0 for name in plans}
+        for spec in bundle.inputs:
+            signal = any(out["name"] == spec["name"] + "_corrected" for out in bundle.outputs)
+            for plan, _ in self._offers(_wanted(settings, spec), spec.get("size", 0)):
+                weight = 1000 if signal or spec.get("size") else 1 if plan.instrument.is_gps else 10
+                votes[plan.instrument.name] += weight
+        return max(self._plans, key=lambda plan: votes[plan.instrument.name])
+
+    def _add_model(self, bundle: "Bundle", runner: "Runner", settings: ModelSettings) -> None:
+        home = self._home(bundle, settings)
+        sources = {}
+        for spec in bundle.inputs:
+            name, wanted = spec["name"], _wanted(settings, spec)
+            if spec.get("optional") and name not in settings.inputs and not self._offers(wanted):
+                continue
+            try:
+                plan, column = self._choose(wanted, home, spec.get("size", 0))
+                channels = _fit(spec, column, plan)
+            except SeatrueError as error:
+                raise settings.table.error(
+                    f"Bundle {bundle.id} takes {name!r}. {error} To name its source, add to the "
+                    f'[[model]] table: inputs = {{"{name}" = "INSTRUMENT.FIELD"}}'
+                )
+            sources[name] = (
+                home.take(plan, column, settings.ages_ms.get(name, settings.age_ms)),
+                channels,
+            )
+        stage = ModelStage(bundle, runner, sources, self._alarm)
+        home.add(stage, {spec["name"]: spec.get("unit", "") for spec in bundle.outputs})
+        home.bundles.append(bundle.id)
+        home.makers.update({spec["name"]: [bundle.id] for spec in bundle.outputs})
+
+    def _add_line(self, plan: _Plan, line: "ZeroAndSpan") -> None:
+        if line.field not in plan.own or (
+            line.field in plan.fields and plan.fields[line.field].size
+        ):
+            raise line.table.error(unknown("field", line.field, plan.own))
+        plan.take(plan, line.field, 0)
+        plan.add(line, {line.output: line.unit} if line.known else {})
+
+    def _add_joins(self, plan: _Plan) -> None:
+        """Join what the node file asks for or, if it is silent, the first GPS's position."""
+        table = plan.instrument.table
+        gps = [p.instrument.name for p in self._plans if p.instrument.is_gps and "lat" in p.own]
+        position = [gps[0] + ".lat", gps[0] + ".lon"] if gps and "lat" not in plan.own else []
+        age_ms = table.milliseconds("max_age_s", _MAX_AGE_S)
+        for wanted in table.texts("join", position):
+            try:
+                source, name = self._choose(wanted, None)
+            except SeatrueError as error:
+                raise table.error(f"join: {error}")
+            if not any(join[:2] == (source.instrument, name) for join in plan.joins.values()):
+                plan.take(source, name, age_ms)
+
+
+def _lines(instrument: "Instrument") -> "list[ZeroAndSpan]":
+    return instrument.calibration.lines if instrument.calibration else []
+
+
+def _wanted(settings: ModelSettings, spec: "dict[str, Any]") -> str:
+    return settings.inputs.get(spec["name"], spec["name"])
+
+
+def _fit(spec: "dict[str, Any]", column: str, plan: _Plan) -> "list[int | None] | None":
+    """Check a column's unit and length against an input's. Return the channels to pick, if any."""
+    ours, theirs = plan.own[column], spec.get("unit")
+    if ours and theirs and _unit(ours) != _unit(theirs):
+        raise SeatrueError(
+            f"It was fitted in {theirs}, and {column} is in {ours}. Give that field a scale and "
+            "the model's unit, or the unit alone if only the spelling differs."
+        )
+    field = plan.fields.get(column)
+    if field and field.wavelengths and "wavelengths" in spec:
+        channels: list[int | None] = []
+        for nm in spec["wavelengths"]:
+            near = [
+                i
+                for i, own in enumerate(field.wavelengths)
+                if nm and abs(own - nm) <= _SAME_CHANNEL_NM
+            ]
+            if nm and not near:
+                raise SeatrueError(f"It needs a channel at {nm:g} nm, which {column} lacks.")
+            channels.append(near[0] if near else None)
+        return channels
+    size, wanted = field.size if field else 0, spec.get("size", 0)
+    if size != wanted:
+        raise SeatrueError(
+            f"It needs {wanted or 1} values, and {column} has {size or 1}. Set the field's size, "
+            "or list its wavelengths."
+        )
+    return None
