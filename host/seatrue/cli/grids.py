@@ -5,14 +5,16 @@ from pathlib import Path
 import click
 
 
-def _by_name(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
+def by_name(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
     grids: dict[str, str] = {}
     for entry in given:
         name, _equals, source = entry.partition("=")
         if not (name and source):
-            raise click.BadParameter(f"{entry!r} is not NAME=PATH, such as sst=oisst.nc.")
+            raise click.BadParameter(f"{entry!r} is not NAME=VALUE. Put = between the two.")
         if name in grids:
-            raise click.BadParameter(f"{name} is given twice. Join files with a quoted wildcard.")
+            raise click.BadParameter(
+                f"{name} is given twice. Give it once; a path may hold wildcards."
+            )
         grids[name] = source
     return grids
 
@@ -22,7 +24,7 @@ grid_option = click.option(
     "grids",
     multiple=True,
     metavar="NAME=PATH[:VARIABLE]",
-    callback=_by_name,
+    callback=by_name,
     help="A NetCDF field, and the name to give it. PATH may hold wildcards. Repeat for more.",
 )
 

@@ -79,9 +79,9 @@ class Grid:
         days = self.time_ms.astype("M8[ms]").astype("M8[D]")
         return f"{place}, {days.min()} to {days.max()}"
 
-    def covers(self, time_ms: ArrayLike | None, lat: ArrayLike, lon: ArrayLike) -> np.ndarray:
-        """Which points lie within the grid, cloud and land included."""
-        return np.all([w.any(axis=0) for _, w in self._brackets(time_ms, lat, lon)], axis=0)
+    def covers(self, time_ms: ArrayLike | None, lat: ArrayLike, lon: ArrayLike) -> list[np.ndarray]:
+        """Which times, latitudes and longitudes lie within the grid, cloud and land included."""
+        return [weights.any(axis=0) for _, weights in self._brackets(time_ms, lat, lon)]
 
     def sample(
         self, time_ms: ArrayLike | None, lat: ArrayLike, lon: ArrayLike, log: bool = False
@@ -110,7 +110,7 @@ class Grid:
 
     def cells(
         self,
-        month: np.datetime64 | None,
+        month: np.datetime64,
         lat: np.ndarray,
         lon: np.ndarray,
         size: tuple[float, float],
@@ -126,17 +126,6 @@ class Grid:
         else:
             apart = (months_of(self.time_ms) - month).astype(int)
             steps = np.flatnonzero((apart % 12 if self.climatology else apart) == 0)
-        return self.regrid(steps, lat, lon, size, change)
-
-    def regrid(
-        self,
-        steps: Sequence[int] | np.ndarray,
-        lat: np.ndarray,
-        lon: np.ndarray,
-        size: tuple[float, float],
-        change: Callable[[np.ndarray], np.ndarray] | None = None,
-    ) -> np.ndarray:
-        """As `cells`, for the mean of the given time steps."""
         down, across = self.y.onto(lat, size[0]), self.x.onto(lon, size[1])
         if not (down.nnz and across.nnz and len(steps)):
             return np.full((len(lat), len(lon)), np.nan)

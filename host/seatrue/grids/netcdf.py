@@ -2,6 +2,8 @@
 
 import glob
 import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import numpy as np
@@ -44,7 +46,10 @@ def open_grid(source: Source) -> Grid:
     if isinstance(source, xr.DataArray):
         name = str(source.name or "field")
         return _grid(source.to_dataset(name=name), name, f"The grid {name}")
-    paths, variable = split_source(source)
+    return join_files(*split_source(source))
+
+
+def join_files(paths: list[Path], variable: str | None) -> Grid:
     parts = [_grid(open_dataset(path), variable, str(path), len(paths) > 1) for path in paths]
     first = parts[0]
     first.paths = paths
@@ -58,8 +63,17 @@ def open_grid(source: Source) -> Grid:
             )
     first.layers = [layer for part in parts for layer in part.layers]
     first.time_ms = np.concatenate([np.asarray(part.time_ms) for part in parts])
-    _refuse_repeats(first.time_ms, str(source))
+    _refuse_repeats(first.time_ms, f"The series from {paths[0]}")
     return first
+
+
+def grids_in(paths: Iterable[Path], wanted: Callable[[str], object]) -> dict[str, Grid]:
+    """The wanted fields of these files, by name. One that several files hold joins in time."""
+    homes = defaultdict(list)
+    for path in paths:
+        for name in filter(wanted, fields(open_dataset(path))):
+            homes[name].append(path)
+    return {name: join_files(files, name) for name, files in homes.items()}
 
 
 def open_dataset(path: Path) -> xr.Dataset:

@@ -36,14 +36,19 @@ def colocate(
 def require_overlap(
     name: str, grid: Grid, time_ms: np.ndarray | None, lat: np.ndarray, lon: np.ndarray
 ) -> None:
-    if grid.covers(time_ms, lat, lon).any():
-        return
+    if not np.all(grid.covers(time_ms, lat, lon), axis=0).any():
+        raise no_overlap(name, grid, time_ms, lat, lon)
+
+
+def no_overlap(
+    name: str, grid: Grid, time_ms: np.ndarray | None, lat: np.ndarray, lon: np.ndarray
+) -> SeatrueError:
     y, x = pd.Series(lat), pd.Series(lon)
     wanted = f"latitude {y.min():g} to {y.max():g}, longitude {x.min():g} to {x.max():g}"
     if time_ms is not None:
         days = pd.Series(time_ms.astype("M8[ms]"))
         wanted += f", {str(days.min())[:10]} to {str(days.max())[:10]}"
-    raise SeatrueError(
+    return SeatrueError(
         f"The grid {name} ({grid.extent()}) does not overlap the data ({wanted}). Give a grid of "
         "that place and time, and check that longitude is positive to the east."
     )

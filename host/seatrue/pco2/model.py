@@ -1,0 +1,275 @@
+"""Surface fCO2 or pCO2 from what satellites and simple sensors measure."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from sklearn.base import RegressorMixin
+from sklearn.model_selection import ParameterGrid
+
+from seatrue import columns, parallel, validation
+from seatrue.gate import Gate, input_flags
+from seatrue.model import Model, output_columns
+from seatrue.names import unknown
+from seatrue.pco2 import features
+from seatrue.pco2.bands import Bands, band_of, scores_by_band
+from seatrue.pco2.drift import AirTrend
+from seatrue.pco2.features import TIME, YEAR_MS
+from seatrue.pco2.quantities import in_usual_units, position, quantity_of, require_column, standard
+from seatrue.pco2.recipes import RECIPES, Fitted, enough_epochs
+from seatrue.pco2.splits import split_rows
+from seatrue.program import Output, Program, Spec, affine
+from seatrue.report import Report, thinned
+from seatrue.storage import stored
+from seatrue_shared.errors import SeatrueError
+from seatrue_shared.flags import SUSPECT
+
+_LEAST_ROWS = 50
+_EXAMPLE_ROWS = 400
+_TUNABLE = ("hidden", "members", "epochs", "learning_rate", "weight_decay", "dropout")
+
+
+@stored("pco2.network")
+class Pco2Network(RegressorMixin, Model):
+    """Fit on a table with `time`, `lat`, `lon`, air `xco2`, the `target` and predictors.
+
+    `method` "ensemble" learns the target's departure from air xCO2, from all `inputs` (by default
+    every other numeric column). "paper" learns the target itself, from those that correlate with
+    it and those in `force`. Settings left at None are the method's own. `search` maps settings to
+    values, among which the folds choose. `split` is "year", "cruise" (the column `group`), "block"
+    (of the map), "time" or "auto".
+
+    After `fit`, `scores_` holds the held-out scores by band, and `settings_` what was trained.
+    """
+
+    def __init__(
+        self,
+        target: str = "fco2",
+        inputs: Sequence[str] | None = None,
+        method: str = "ensemble",
+        force: Sequence[str] = (),
+        split: str = "auto",
+        group: str | None = None,
+        folds: int = 4,
+        hidden: Sequence[int] | None = None,
+        members: int | None = None,
+        epochs: int | None = None,
+        learning_rate: float | None = None,
+        weight_decay: float | None = None,
+        dropout: float | None = None,
+        search: Mapping[str, Sequence[Any]] | None = None,
+        time: str = "time",
+        seed: int = 0,
+    ) -> None:
+        self.target = target
+        self.inputs = inputs
+        self.method = method
+        self.force = force
+        self.split = split
+        self.group = group
+        self.folds = folds
+        self.hidden = hidden
+        self.members = members
+        self.epochs = epochs
+        self.learning_rate = learning_rate
+        self.weight_decay = weight_decay
+        self.dropout = dropout
+        self.search = search
+        self.time = time
+        self.seed = seed
+
+    def fit(self, X: pd.DataFrame, y: ArrayLike | None = None) -> "Pco2Network":
+        if self.method not in RECIPES:
+            raise SeatrueError(unknown("method", self.method, RECIPES))
+        table = self._training_rows(columns.as_table(X), y)
+        observed = table[self.target_].to_numpy()
+        self._choose_features(table)
+        values = features.with_gaps(self.terms_, self._values(table)[0], self.seed)
+        x, time_ms, lat = (
+            features.transform(self.terms_, values)[0],
+            values[TIME],
+            values[self.lat_],
+        )
+        base = self._base(values)
+        cruises = None
+        if self.group:
+            cruises = pd.factorize(table[columns.find(table, self.group)], sort=True)[0]
+        self.split_, split = split_rows(
+            self.split, self.folds, time_ms, lat, values[self.lon_], cruises
+        )
+
+        job = partial(_train, x, observed - base, time_ms, self.method == "ensemble")
+        trials, pairs = self._trials(len(table)), list(validation.folds(split))
+        fits = iter(parallel.each(job, [(s, a) for s in trials for a, _ in pairs], "Folds"))
+        held_out = np.tile(base, (len(trials), 1))
+        for predicted in held_out:
+            for (_, rows), fitted in zip(pairs, fits, strict=False):
+                predicted[rows] += fitted.predict(x[rows], time_ms[rows])
+        errors = [validation.rms(predicted - observed) for predicted in held_out]
+        self.settings_, predicted = trials[np.argmin(errors)], held_out[np.argmin(errors)]
+        self.trials_ = pd.DataFrame(
+            [{name: str(s[name]) for name in self.search or ()} for s in trials]
+        ).assign(RMSE=errors)
+
+        order = np.random.default_rng(self.seed).permutation(len(table))
+        spare, kept = np.split(order, [min(_EXAMPLE_ROWS, len(table) // 25)])
+        [self.fitted_] = parallel.each(job, [(self.settings_, np.sort(kept))], "Final network")
+        self.examples_ = table.iloc[spare][[self.time_, *self.gate_.names]].reset_index(drop=True)
+
+        years = features.years_of(time_ms)
+        self.bands_ = Bands.fit(
+            lat, predicted - observed, years if self.split_ == "year" else split
+        )
+        self.scores_ = scores_by_band(lat, observed, predicted, self.bands_.single[band_of(lat)])
+        self.folds_, self.sd_ = len(pairs), float(observed.std())
+        rows = pd.DataFrame({"year": years, "lat": lat, "lon": values[self.lon_]})
+        rows = rows.assign(observed=observed, error=predicted - observed)
+        self.years_ = rows.groupby("year")["error"].agg(["mean", "size"])
+        self.held_out_ = rows[thinned(len(rows))].astype(np.float32).reset_index(drop=True)
+        return self
+
+    def predict(self, X: pd.DataFrame) -> np.ndarray:
+        return self.outputs(columns.as_table(X))[self.output_].to_numpy()
+
+    def outputs(self, table: pd.DataFrame) -> pd.DataFrame:
+        table = in_usual_units(table, self.gate_.names)
+        table[self.lat_], table[self.lon_] = position(table, self.lat_, self.lon_)
+        return self.estimate(table)
+
+    def estimate(self, table: pd.DataFrame) -> pd.DataFrame:
+        """`outputs`, for a table whose units are known to be the usual ones."""
+        values, flags = self._values(table)
+        x, suspect = features.transform(self.terms_, values)
+        estimate = self._base(values) + self.fitted_.predict(x, values[TIME])
+        spread = self.bands_.single[band_of(values[self.lat_])]
+        flags = np.maximum(flags, SUSPECT * suspect)
+        return pd.DataFrame(output_columns(self.output_, estimate, spread, flags), table.index)
+
+    def program(self, target: str = "pi", quantize: str = "int16x8") -> Program:
+        if target == "micropython":
+            raise SeatrueError(
+                "A MicroPython board cannot run a network. Convert it for a Pi. A board can give "
+                "the flux from measured CO2: see `seatrue flux --save`."
+            )
+        names = [f".x{i}" for i in range(features.width(self.terms_))]
+        terms = [t | {"input": ".xco2"} if t.get("input") == self.xco2_ else t for t in self.terms_]
+        parts = {".network": 1.0, ".offset": 1.0, ".xco2": float(self.method == "ensemble")}
+        steps: list[Spec] = [
+            {"op": "elapsed", "output": ".years", "origin_ms": 0, "unit_ms": YEAR_MS},
+            *self.air_.steps(".years", self.lat_, self.xco2_, ".xco2"),
+            {"op": "transform", "terms": terms, "outputs": names},
+            self.fitted_.network.step(names, ".network", quantize),
+            self.fitted_.offset.step(".years", ".offset"),
+            affine(list(parts), self.output_, list(parts.values())),
+            self.bands_.step(self.lat_, ".spread"),
+        ]
+        output = Output(self.output_, self.sd_, self.scores_.rmse["all"], "µatm", ".spread")
+        return Program("pco2", self.gate_.specs, steps, [output], time=self.time_)
+
+    def report(self) -> Report:
+        from seatrue.pco2.fit_report import fit_report
+
+        return fit_report(self)
+
+    @property
+    def output_(self) -> str:
+        return f"{self.target_}_predicted"
+
+    def _training_rows(self, table: pd.DataFrame, y: ArrayLike | None) -> pd.DataFrame:
+        """Settle the columns, and keep the rows that have a target, a time and a place."""
+        if y is not None:
+            table = table.assign(**{self.target: np.asarray(y, dtype=float)})
+        self.target_, self.time_ = columns.find(table, self.target), columns.find(table, self.time)
+        self.lat_, self.lon_, self.xco2_ = (
+            require_column(table, q) for q in ("lat", "lon", "xco2")
+        )
+        own = {self.target_, self.time_, self.lat_, self.lon_, self.xco2_}
+        forced = [columns.find(table, name) for name in self.force]
+        if self.inputs:
+            named = [columns.find(table, name) for name in self.inputs]
+        else:
+            named = features.candidates(
+                table, {self.group and columns.find(table, self.group)} | own
+            )
+        if self.inputs and self.target_ in (*named, *forced):
+            raise SeatrueError(f"{self.target_} is the target, so it cannot be an input too.")
+        self.inputs_ = [name for name in dict.fromkeys([*named, *forced]) if name not in own]
+        if not self.inputs_:
+            raise SeatrueError("The table has no predictors. Add some with `seatrue pco2 prepare`.")
+        table = in_usual_units(table, [*self.inputs_, self.xco2_])
+        observed, unit = columns.numbers(table, self.target_), columns.unit(table, self.target_)
+        table[self.target_] = standard("fco2", observed, unit, f"The target {self.target_!r}")
+        table[self.lat_], table[self.lon_] = position(table, self.lat_, self.lon_)
+        for name in (self.target_, *self.inputs_, self.xco2_):
+            trusted = input_flags(table, name) < SUSPECT
+            table[name] = np.where(trusted, columns.numbers(table, name), np.nan)
+        self.required_ = next((n for n in self.inputs_ if quantity_of(n) == "sst"), None)
+        needed = [self.target_, self.lat_, self.lon_, *filter(None, [self.required_])]
+        whole = table[needed].notna().all(axis=1) & np.isfinite(features.times(table, self.time_))
+        features.require_rows(whole.sum(), _LEAST_ROWS, f"{', '.join(needed)} and a time")
+        table = table[whole.to_numpy()]
+        features.require_rows(table[self.xco2_].count(), _LEAST_ROWS, self.xco2_)
+        return table
+
+    def _choose_features(self, table: pd.DataFrame) -> None:
+        recipe, paper = RECIPES[self.method], self.method == "paper"
+        time_ms, lat = features.times(table, self.time_), table[self.lat_].to_numpy()
+        self.air_ = AirTrend.fit(time_ms, lat, table[self.xco2_].to_numpy())
+        self.correlations_ = table[[self.target_, *self.inputs_, self.xco2_, self.lat_]].corr()
+        if paper:
+            forced = {columns.find(table, name) for name in self.force}
+            self.inputs_ = features.screened(self.correlations_[self.target_], self.inputs_, forced)
+        self.terms_ = [
+            features.value_term(name, table[name].to_numpy(), name == self.required_, not paper)
+            for name in self.inputs_
+        ]
+        if paper:  # its network takes the air as one more input, and cannot extrapolate it
+            air = table[self.xco2_].to_numpy()
+            self.terms_.append(features.value_term(self.xco2_, air, required=True, logs=False))
+        margin = 1 + 0.05 * np.ptp(lat)
+        self.terms_ += [
+            {"input": self.lat_, "range": [float(lat.min() - margin), float(lat.max() + margin)]},
+            features.angle_term(self.lat_, 360, recipe.lat_harmonics),
+            features.angle_term(self.lon_, 360, recipe.lon_harmonics, table[self.lon_].to_numpy()),
+            features.angle_term(None, YEAR_MS, recipe.season_harmonics, time_ms),
+        ]
+        self.region_ = features.region(lat, table[self.lon_].to_numpy())
+        names = [*self.inputs_, self.lat_, self.lon_, self.xco2_]
+        optional = [self.xco2_, *(term["input"] for term in self.terms_ if term.get("marked"))]
+        self.gate_ = Gate.fit(table, names, unbounded=names, optional=optional)
+
+    def _trials(self, rows: int) -> list[dict[str, Any]]:
+        for name in self.search or ():
+            if name not in _TUNABLE:
+                raise SeatrueError(unknown("setting", name, _TUNABLE))
+        settings = RECIPES[self.method].network | {"seed": self.seed}
+        settings["epochs"] = enough_epochs(settings["epochs"], rows)
+        settings |= {k: getattr(self, k) for k in _TUNABLE if getattr(self, k) is not None}
+        return [settings | trial for trial in ParameterGrid(dict(self.search or {}))]
+
+    def _values(self, table: pd.DataFrame) -> tuple[dict[str, np.ndarray], np.ndarray]:
+        """The inputs by name, with the air's trend where xCO2 is missing, and each row's flag."""
+        matrix, flags = self.gate_.apply(table)
+        values = dict(zip(self.gate_.names, matrix.T, strict=True))
+        values[TIME] = features.times(table, self.time_)
+        values[self.xco2_], stale = self.air_.fill(
+            values[self.xco2_], values[TIME], values[self.lat_]
+        )
+        return values, np.maximum(flags, SUSPECT * stale)
+
+    def _base(self, values: dict[str, np.ndarray]) -> np.ndarray:
+        return values[self.xco2_] * (self.method == "ensemble")
+
+
+def _train(
+    x: np.ndarray,
+    y: np.ndarray,
+    time_ms: np.ndarray,
+    drifts: bool,
+    job: tuple[dict[str, Any], np.ndarray],
+) -> Fitted:
+    settings, rows = job
+    return Fitted.train(x[rows], y[rows], time_ms[rows], drifts, **settings)
