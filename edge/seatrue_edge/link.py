@@ -168,7 +168,8 @@ class Link:
         self._tried.set()
 
     def _on_message(self, client: Client, _: Any, message: MQTTMessage) -> None:
-        self._put(Message(message.topic, message.payload[: self._most_bytes + 1], message.retain))
+        payload = bytes(message.payload[: self._most_bytes + 1])
+        self._put(Message(message.topic, payload, message.retain))
 
     def _put(self, message: Message) -> None:
         """Waiting here stops the reading, which holds the broker back."""

@@ -55,7 +55,7 @@ def deploy(
         while name not in state["bundles"]:
             offset = state["staged"]
             on_piece(node, offset, len(data))
-            order = {"do": "install", "digest": digest}
+            order: Content = {"do": "install", "digest": digest}
             piece = data[offset : offset + min(piece_bytes, state["piece_bytes"])]
             if piece:
                 order |= {"do": "piece", "offset": offset, "size": len(data)}

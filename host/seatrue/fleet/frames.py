@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from seatrue.fleet.decoding import Group
 from seatrue.fleet.schema import COLUMNS
 from seatrue_shared.record import CLOCK_INSTRUMENT, CLOCK_UNSET
-from seatrue_shared.wire.decoding import Group
 from seatrue_shared.wire.plain import CLOCKS
 
 # Its start; its batch's first sequence number; its records; node; boot; and the boot's clock steps

@@ -10,12 +10,11 @@ from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
-from seatrue.fleet import schema
+from seatrue.fleet import decoding, schema
 from seatrue.fleet.schema import COLUMNS
 from seatrue_edge import database
 from seatrue_shared.errors import FormatError, SeatrueError
 from seatrue_shared.names import unknown
-from seatrue_shared.wire import decoding
 from seatrue_shared.wire.spans import Spans
 
 if TYPE_CHECKING:

@@ -12,10 +12,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
-from seatrue.fleet import reports, schema
+from seatrue.fleet import decoding, reports, schema
 from seatrue_edge import database
 from seatrue_shared.record import CLOCK_UNSET
-from seatrue_shared.wire import decoding, topics
+from seatrue_shared.wire import topics
 from seatrue_shared.wire.batch import Header
 from seatrue_shared.wire.spans import Spans
 from seatrue_shared.wire.topics import Refusal

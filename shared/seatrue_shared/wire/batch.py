@@ -5,7 +5,7 @@
 
 A batch is lossless and stands alone. Its records have the sequence numbers first, first + 1, ...
 The body holds them column by column, as JSON followed by the bytes of the floats, with numbers
-and printed decimals as differences. `decoding` reverses it.
+and printed decimals as differences. `seatrue.fleet.decoding` reverses it.
 """
 
 import json

@@ -1,4 +1,4 @@
-"""Decodes a batch, which may come from anyone. This runs on the host alone.
+"""Decodes a batch, which may come from anyone.
 
 Any bytes give either the records that were encoded or a Refusal, within fixed time and memory.
 """
