@@ -24,6 +24,7 @@ from seatrue_shared.flags import GOOD, SUSPECT
 
 _WARM = 0.5  # of the held-out error. Added in quadrature, a cold start then raises it by 12%.
 _LONGEST_WARM_UP = 4  # windows
+_DRIFT_MARGIN = 0.25
 _DEFAULT = LstmSettings()
 
 
@@ -161,30 +162,36 @@ class _Problem:
         rows = np.flatnonzero(np.isfinite(run.x).all(axis=1))
         y = np.full(len(run.y), np.nan)
         y[run.rows] = run.y[run.rows]
-        direct = {} if run.signal is None else {"gain": run.signal}
-        # The GAM's forward test for drift takes a moment. With networks it would take minutes.
-        if GamBias(drift=drift)._learn(run).drift:
-            direct["drift"] = elapsed(run.time_ms, run.period_ms)
-        self.direct_names = list(direct)
-        self.direct = np.reshape(list(direct.values()), (-1, len(y))).T[rows]
         self.x, self.y = run.x[rows], y[rows]
+        self.signal = np.zeros(len(rows)) if run.signal is None else run.signal[rows]
+        self.elapsed = elapsed(run.time_ms[rows], run.period_ms)
+        self.drifts = bool(GamBias(drift=drift, memory=False, select=False)._learn(run).drift)
+        self.may_drift = drift == "auto" and run.timed
         self.pace = Pace.fit(run.time_ms[rows[rows <= run.rows[-1]]] if run.timed else None)
         self.fresh = self.pace.fresh(run.time_ms[rows])
 
-    def fit(self, settings: LstmSettings) -> LstmFit:
-        return fit_lstm(self.x, self.direct, self.y, self.fresh, settings, self.seed, EXAMPLE_ROWS)
+    def fit(self, settings: LstmSettings, drifts: bool = False) -> LstmFit:
+        direct = np.column_stack([self.signal, self.elapsed * (drifts or self.drifts)])
+        return fit_lstm(self.x, direct, self.y, self.fresh, settings, self.seed, EXAMPLE_ROWS)
 
     def learn(self, settings: LstmSettings) -> LearnedLstm:
-        fit, names = self.fit(settings), self.run.names
-        direct = dict(zip(self.direct_names, fit.slopes[len(names) :].tolist(), strict=True))
+        fit, drifts = self.fit(settings), self.drifts
+        if self.may_drift and not drifts:
+            # The GAM's forward test is quick, but memory that it cannot model may hide a drift.
+            other = self.fit(settings, drifts=True)
+            if validation.rms(other.residuals) < (1 - _DRIFT_MARGIN) * validation.rms(
+                fit.residuals
+            ):
+                fit, drifts = other, True
+        *slopes, gain, drift = fit.slopes.tolist()
         tolerance = _WARM * validation.rms(fit.residuals)
         return LearnedLstm(
             net=fit.net,
-            inputs=names,
+            inputs=self.run.names,
             intercept=fit.intercept,
-            slopes=fit.slopes[: len(names)],
-            drift=direct.get("drift", 0.0),
-            gain=direct.get("gain", 0.0),
+            slopes=np.array(slopes),
+            drift=drift if drifts else 0.0,
+            gain=0.0 if self.run.signal is None else gain,
             period_ms=self.run.period_ms,
             pace=self.pace,
             warm_up=fit.net.warm_up(tolerance, _LONGEST_WARM_UP * settings.window),

@@ -10,10 +10,10 @@ import pandas as pd
 from sklearn.model_selection import ParameterGrid
 
 from seatrue import parallel, validation
-from seatrue.names import unknown
 from seatrue.networks import LstmFit, LstmSettings
 from seatrue.networks.settings import Diverged
 from seatrue_shared.errors import SeatrueError
+from seatrue_shared.names import unknown
 
 if TYPE_CHECKING:
     from seatrue.bias.lstm import LstmBias

@@ -12,7 +12,7 @@ from seatrue.networks.rounding import round_layer
 # Each operator's options, and its version for float32, int8 and int16 tensors. A runtime trusts
 # the version, and an old one that is told too low a number may answer wrongly in silence.
 _OPERATORS: dict[str, tuple[Any, ...]] = {
-    "ADD": ("AddOptions", 1, 2, 4),
+    "ADD": ("AddOptions", 1, 2, 3),
     "CONCATENATION": ("ConcatenationOptions", 1, 2, 3),
     "FULLY_CONNECTED": ("FullyConnectedOptions", 1, 4, 7),
     "LOGISTIC": ("", 1, 2, 3),

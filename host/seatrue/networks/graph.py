@@ -13,8 +13,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from seatrue.names import unknown
 from seatrue_shared.errors import SeatrueError
+from seatrue_shared.names import unknown
 
 QUANTIZATIONS = {"int16x8": np.int16, "int8": np.int8, "float32": np.float32}
 # How far past its calibrated extremes a tensor may go. Sixteen bits have range to spare.

@@ -21,6 +21,7 @@ _SHORTEST_LANE = 512
 _MOST_LANES = 256
 _SETTLED = 1e-11
 _COLD_STARTS = 16
+_INPUT_COPIES = 4
 
 Layer = tuple[np.ndarray, np.ndarray]
 
@@ -83,11 +84,16 @@ class Lstm:
         x = graph.input("inputs", self.scaling.for_graph(self.calibration))
         ends: dict[str, Tensor] = {}
         for n, (w, b) in enumerate(stream.cells):
+            copies = 1
             if n == 0:
                 w, b = self.scaling.first_layer(w, b)
+                # Inputs use little of their range, so their weights are large and would coarsen
+                # the grid of all the others. Several copies of the inputs share them out.
+                copies, (ours, rest) = _INPUT_COPIES, np.split(w, [-stream.units])
+                w = np.vstack([*[ours / copies] * copies, rest])
             h = graph.input(f"h{n}", before[:, n, 0])
             c = graph.input(f"c{n}", before[:, n, 1], CELL_LIMIT)
-            both, gates = graph.join([x, h]), 3 * stream.units
+            both, gates = graph.join([*[x] * copies, h]), 3 * stream.units
             i, f, o = graph.split(graph.dense(both, w[:, :gates], b[:gates], "sigmoid"), 3)
             g = graph.dense(both, w[:, gates:], b[gates:], "tanh")
             c = graph.add(graph.multiply(f, c, CELL_LIMIT), graph.multiply(i, g, 1), CELL_LIMIT)

@@ -6,7 +6,6 @@ from itertools import pairwise
 
 import numpy as np
 
-from seatrue.names import unknown
 from seatrue.networks.graph import Graph
 from seatrue.networks.scaling import Scaling
 from seatrue.networks.settings import check_counts, check_rates
@@ -14,6 +13,7 @@ from seatrue.program import Spec, floats
 from seatrue.progress import track
 from seatrue.storage import stored
 from seatrue_shared.errors import SeatrueError
+from seatrue_shared.names import unknown
 
 _ACTIVATIONS = {"relu": lambda x: np.maximum(x, 0, out=x), "tanh": lambda x: np.tanh(x, out=x)}
 _SCALINGS = ("standard", "minmax")

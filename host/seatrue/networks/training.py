@@ -6,7 +6,7 @@ every machine.
 """
 
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import jax
@@ -14,12 +14,13 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 
-from seatrue.names import unknown
 from seatrue.networks.lstm import CELL_LIMIT
 from seatrue.networks.settings import Diverged
 from seatrue_shared.errors import SeatrueError
+from seatrue_shared.names import unknown
 
 Layers = list[tuple[Any, Any]]  # weights (members, inputs, units) and biases (members, units)
+Shapes = tuple[tuple[int, ...], ...]  # each layer's inputs and units
 # One member's layers, what it carries between batches, and a batch give its loss and new carry.
 Loss = Callable[[Layers, Any, Any], tuple[Any, Any]]
 
@@ -29,6 +30,8 @@ _DIVERGED = 100.0  # a mean square, for a target scaled to unit variance
 
 
 class Trainer:
+    """Keeps each member's weights as one vector, since XLA compiles a kernel for every array."""
+
     def __init__(
         self,
         loss: Loss,
@@ -39,31 +42,28 @@ class Trainer:
     ) -> None:
         if optimizer not in _OPTIMIZERS:
             raise SeatrueError(unknown("optimizer", optimizer, _OPTIMIZERS))
-        self._optimizer = _OPTIMIZERS[optimizer]
-        self._loss, self._decay, self.carry = loss, np.float32(weight_decay), carry
-        self._layers = jax.tree.map(lambda a: a.astype(np.float32), layers)
-        # Both start from zeros. Made by JAX, each array would cost a compilation of its own.
-        shapes = jax.eval_shape(self._optimizer.init, self._layers)
-        self._moments = jax.tree.map(lambda a: np.zeros(a.shape, a.dtype), shapes)
-        self._losses: list[Any] = []
+        self.carry = carry
+        self._shapes = tuple(w.shape[1:] for w, _ in layers)
+        self._update = _compiled(loss, optimizer, self._shapes)
+        parts = [a.reshape(len(a), -1).astype(np.float32) for layer in layers for a in layer]
+        self._weights = np.hstack(parts)
+        decays = np.float32([weight_decay, 0] * len(layers))  # biases do not decay
+        self._decay = jax.device_put(np.repeat(decays, [part.shape[1] for part in parts]))
+        # The moments start at zero. Made by JAX, they would cost a compilation of their own.
+        moments = jax.eval_shape(_OPTIMIZERS[optimizer].init, self._weights)
+        self._moments = jax.tree.map(lambda a: np.zeros(a.shape, a.dtype), moments)
+        self._losses: list[np.ndarray] = []
 
     def update(self, batch: Any, rate: float) -> None:
-        self._layers, self._moments, self.carry, loss = _update(
-            self._loss,
-            self._optimizer,
-            self._layers,
-            self._moments,
-            self.carry,
-            batch,
-            rate,
-            self._decay,
+        self._weights, self._moments, self.carry, loss = self._update(
+            self._weights, self._moments, self.carry, batch, rate, self._decay
         )
         self._losses.append(np.asarray(loss))  # waiting here keeps batches from piling up
 
     def end_epoch(self) -> np.ndarray:
         """Each member's mean loss since the last call."""
         losses, self._losses = np.mean(self._losses, axis=0), []
-        if not (losses < _DIVERGED).all() or not all(np.isfinite(w).all() for w, _ in self.layers):
+        if not ((losses < _DIVERGED).all() and np.isfinite(np.asarray(self._weights)).all()):
             raise Diverged(
                 "Training diverged: the network's error grew far past the spread of the target. "
                 "Lower the learning rate."
@@ -72,29 +72,38 @@ class Trainer:
 
     @property
     def layers(self) -> Layers:
-        return jax.tree.map(np.array, self._layers)
+        return _layers(np.array(self._weights), self._shapes, np.split)
 
 
-@partial(jax.jit, static_argnums=(0, 1))
-def _update(
-    loss: Loss,
-    optimizer: Any,
-    layers: Layers,
-    moments: Any,
-    carry: Any,
-    batch: Any,
-    rate: float,
-    decay: float,
-) -> tuple[Layers, Any, Any, Any]:
-    (value, carry), gradient = jax.vmap(jax.value_and_grad(loss, has_aux=True))(
-        layers, carry, batch
-    )
-    direction, moments = optimizer.update(gradient, moments)
-    layers = [
-        (w - rate * (dw + decay * w), b - rate * db)
-        for (w, b), (dw, db) in zip(layers, direction, strict=True)
-    ]
-    return layers, moments, carry, value
+def _layers(weights: Any, shapes: Shapes, split: Any) -> Layers:
+    ends = np.cumsum([(inputs * units, units) for inputs, units in shapes])
+    parts = iter(split(weights, ends[:-1], axis=-1))
+    return [(next(parts).reshape(*weights.shape[:-1], *shape), next(parts)) for shape in shapes]
+
+
+@cache
+def _compiled(loss: Loss, optimizer: str, shapes: Shapes) -> Any:
+    def member_loss(weights: Any, carry: Any, batch: Any) -> Any:
+        return loss(_layers(weights, shapes, jnp.split), carry, batch)
+
+    def update(weights: Any, moments: Any, carry: Any, batch: Any, rate: Any, decay: Any) -> Any:
+        members = jax.vmap(jax.value_and_grad(member_loss, has_aux=True))
+        (value, carry), gradient = members(weights, carry, batch)
+        direction, moments = _OPTIMIZERS[optimizer].update(gradient, moments)
+        return weights - rate * (direction + decay * weights), moments, carry, value
+
+    return jax.jit(update, compiler_options=_quick_compilation())
+
+
+@cache
+def _quick_compilation() -> dict[str, Any]:
+    """Compiling takes longer than training these networks. XLA's older emitters halve that."""
+    options = {"xla_cpu_use_fusion_emitters": False, "xla_backend_optimization_level": 1}
+    try:
+        jax.jit(lambda x: x).lower(0.0).compile(options)
+    except jax.errors.JaxRuntimeError:  # XLA does not promise to keep its options
+        return {}
+    return options
 
 
 def _mlp_loss(activation: Any, layers: Layers, carry: Any, batch: Any) -> tuple[Any, Any]:

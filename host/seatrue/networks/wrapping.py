@@ -11,11 +11,11 @@ import pandas as pd
 from seatrue import columns, streaming, validation
 from seatrue.conversion import Conversion, write_bundle
 from seatrue.gate import HOLD_SAMPLES, Gate
-from seatrue.names import unknown
 from seatrue.program import Output, Program, Spec, floats
 from seatrue_shared.bundle import MAX_BYTES
 from seatrue_shared.errors import FormatError, SeatrueError
 from seatrue_shared.flags import GOOD
+from seatrue_shared.names import unknown
 
 if TYPE_CHECKING:
     from seatrue_edge.litert import Tensor
