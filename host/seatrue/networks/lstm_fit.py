@@ -25,6 +25,7 @@ _FEWEST_UPDATES = 4  # in an epoch
 _EPOCHS = 50
 _UPDATES = 1500  # a long record gets fewer epochs, to keep near this many updates in all
 _TIE = 0.1  # held-out errors this near are a tie, and the later, steadier epoch wins
+_LEAST_GAIN = 0.02  # over the linear part alone: the best of many epochs gains as much by luck
 _FEWEST_BLOCKS = 4
 _WIDEST = 1024  # units of all members together
 _COLD_SHARE = 0.05  # of windows start from a cleared state, as a node does after a gap
@@ -199,8 +200,8 @@ def _train(
         trainer.end_epoch()
         curve.append(scores())
         errors = [held_out for _, held_out in curve]
-        if errors[-1] < min(errors[0], (1 + _TIE) * min(errors)):
+        if errors[-1] < min((1 - _LEAST_GAIN) * errors[0], (1 + _TIE) * min(errors)):
             best = (trainer.layers, epoch, residuals[record.held])
-        if epoch - best[1] >= patience:
+        if epoch - np.argmin(errors) >= patience:
             break
     return best[0], np.array(curve), best[1], best[2]
