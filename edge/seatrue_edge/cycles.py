@@ -9,7 +9,6 @@ from seatrue_edge import raw_log
 from seatrue_edge.clock import monotonic_ms
 from seatrue_edge.deployed import write_durably
 from seatrue_edge.node_file import NodeFile
-from seatrue_edge.ports import Post
 from seatrue_shared.errors import FormatError, SeatrueError
 from seatrue_shared.names import unknown
 from seatrue_shared.pipeline.calibration import SAMPLE
@@ -22,9 +21,9 @@ class Cycles:
     """A context manager, which leaves every valve in its safe state."""
 
     def __init__(
-        self, file: NodeFile, raw: raw_log.RawLog, alarm: Callable[[str, str], None], post: Post
+        self, file: NodeFile, raw: raw_log.RawLog, alarm: Callable[[str, str], None]
     ) -> None:
-        self._file, self._raw, self._alarm, self._post = file, raw, alarm, post
+        self._file, self._raw, self._alarm = file, raw, alarm
         self._path = file.data_dir / "calibration.json"
         self._instruments = file.pipeline.instruments
         self._calibrations = {
@@ -41,8 +40,6 @@ class Cycles:
                 valve.open()
             except SeatrueError as error:
                 self._alarm("valve", f"{name}: {error}")
-            if valve.port is not self._file.ports[name]:
-                valve.port.start(self._post)
         for event in self.context():
             self._raw.write(*event)
         return self
@@ -132,10 +129,10 @@ class Cycles:
                 raise FormatError(f"{self._path} is from a newer seatrue. Upgrade seatrue.")
             for name, calibration in self._calibrations.items():
                 calibration.restore({"fits": saved["fits"].get(name, {})})
-                if (valve := self._valves.get(name)) and (last := saved["schedules"].get(name)):
-                    valve.schedule.restore(last, self._file.pipeline.clock.offset_ms, now_ms)
-                    if last["state"] != SAMPLE:  # the standard is still in the tubes
-                        self._switched(name, SAMPLE, now_ms)
+                valve, last = self._valves.get(name), saved["schedules"].get(name)
+                offset_ms = self._file.pipeline.clock.offset_ms
+                if valve and last and valve.schedule.restore(last, offset_ms, now_ms):
+                    self._switched(name, SAMPLE, now_ms)
         except FormatError:
             raise
         except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:

@@ -1,4 +1,4 @@
-"""The running node: one loop that takes the ports' events through raw log, pipeline and delivery."""
+"""The running node: one loop takes the ports' events through raw log, pipeline and delivery."""
 
 import json
 import logging
@@ -61,10 +61,8 @@ class Node:
             if any(each.calibration for each in self._pipeline.instruments.values()):
                 from seatrue_edge import cycles
 
-                self._cycles = stack.enter_context(
-                    cycles.Cycles(self.file, self._raw, self.alarm, self._events.put)
-                )
-            for port in self.file.ports.values():
+                self._cycles = stack.enter_context(cycles.Cycles(self.file, self._raw, self.alarm))
+            for port in self.file.all_ports():
                 port.start(self._events.put)
             log.info("Node %s is logging to %s", self.file.name, self.file.data_dir)
             self._loop()
@@ -95,8 +93,9 @@ class Node:
                 self._raw.write(raw_log.OPENED, name, now_ms)
                 instrument.reader.opened(now_ms)
             elif kind == ports.READY:
-                self._faults.pop(name, None)
-                log.info("%s: the port is open", name)
+                if self._faults.get(name) != "":
+                    log.info("%s: the port is open", name)
+                self._faults[name] = ""
             elif kind == ports.FAILED and payload != self._faults.get(name):
                 self._faults[name] = payload
                 self.alarm("port", f"{name}: {payload} The node keeps trying.")
@@ -114,10 +113,7 @@ class Node:
 
     def _close_ports(self) -> None:
         """Take in all that was read, so that a clean stop loses nothing."""
-        everything = [
-            *self.file.ports.values(),
-            *(valve.port for valve in self.file.valves.values()),
-        ]
+        everything = self.file.all_ports()
         for port in everything:
             port.stop()
         deadline = time.monotonic() + _STOP_S

@@ -94,6 +94,10 @@ class NodeFile:
                 self.valves[name] = valves.Valve(instrument.calibration, self.ports[name])
         top.finish()
 
+    def all_ports(self) -> list[Port]:
+        """The instruments' ports, and those that valves have to themselves."""
+        return list(dict.fromkeys([*self.ports.values(), *(v.port for v in self.valves.values())]))
+
     def _refuse_shared(self, name: str, table: Table) -> None:
         address = self.ports[name].address
         if "://" not in address and [p.address for p in self.ports.values()].count(address) > 1:

@@ -111,7 +111,7 @@ def _packed(kind: int, name: str, now_ms: int, payload: bytes) -> bytes:
     return zlib.crc32(body).to_bytes(4, "little") + body
 
 
-def read_events(path: Path) -> Iterator[Event]:
+def read_events(path: Path, warn: bool = True) -> Iterator[Event]:
     """A file's events, up to where a power cut or a worn card has damaged it."""
     with path.open("rb") as file:
         start = file.read(len(_START))
@@ -129,5 +129,5 @@ def read_events(path: Path) -> Iterator[Event]:
             if zlib.crc32(head[4:] + rest).to_bytes(4, "little") != head[:4]:
                 break
             yield kind, rest[:name_bytes].decode(), now_ms, rest[name_bytes:]
-        if head:
+        if head and warn:
             log.warning("%s is cut short or damaged. The rest of it is skipped.", path)

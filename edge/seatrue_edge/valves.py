@@ -28,7 +28,7 @@ class Valve:
                 raise standard.error('Say how to select it: pins = [17], or command = "...".')
         self.port = instrument_port
         if table.text("port", None):
-            self.port = SerialPort(instrument_port.name + "-valve", table, polled=False)
+            self.port = SerialPort(instrument_port.name + "-valve", table, instrument=False)
         if any(command is not None for command in self._commands.values()):
             if not isinstance(self.port, SerialPort):
                 raise table.error("The valve's commands need a serial port. Give it as port.")

@@ -154,7 +154,7 @@ class Checks:
             sample.values["gap_flag"] = BAD if gap else GOOD
             if gap:
                 least = SUSPECT
-                sample.flags = {name: SUSPECT for name in sample.numbers}
+                sample.flags = dict.fromkeys(sample.numbers, SUSPECT)
                 self.forget()
         values, numbers = sample.values, sample.numbers
         for checks in self._fields:

@@ -58,7 +58,8 @@ def _aanderaa() -> "dict[str, Any]":
 def _eco() -> "dict[str, Any]":
     field: dict[str, Any] = {"instrument_time": {"time": "%m/%d/%y %H:%M:%S", "cells": 2}}
     field["thermistor"] = _number("count")
-    layouts, channels = [], []
+    layouts: list[list[str]] = []
+    channels = []
     for i in "123":
         field["wavelength_" + i] = _number("nm", [200, 1000])
         field["counts_" + i] = _number("count", [0, 16383])
@@ -127,13 +128,15 @@ def _pro_oceanus() -> "dict[str, Any]":
 
 
 def _nmea() -> "dict[str, Any]":
-    """`fields` gives each field's first cell, `status` the cell that says whether there is a fix."""
+    """`fields` gives each field's first cell, `status` the cell that tells of a fix and its good
+    values, `time` the cells of the time, and `dated` their pattern if they hold a date."""
     return {
         "parser": "nmea",
         "settings": {"baud": 4800, "start": "$", "checksum": "nmea", "ignore": "!"},
         "sentences": {
             "GGA": {
                 "least": 15,
+                "time": (1,),
                 "status": (6, ("1", "2", "3", "4", "5")),
                 "fields": [
                     ("lat", 2),
@@ -144,16 +147,22 @@ def _nmea() -> "dict[str, Any]":
                     ("altitude", 9),
                 ],
             },
-            "GLL": {"least": 7, "status": (6, ("A",)), "fields": [("lat", 1), ("lon", 3)]},
+            "GLL": {
+                "least": 7,
+                "time": (5,),
+                "status": (6, ("A",)),
+                "fields": [("lat", 1), ("lon", 3)],
+            },
             "HDT": {"least": 3, "fields": [("heading", 1)]},
             "RMC": {
                 "least": 12,
                 "status": (2, ("A",)),
-                "time": ("%d%m%y %H%M%S", (9, 1)),
+                "time": (9, 1),
+                "dated": "%d%m%y %H%M%S",
                 "fields": [("lat", 3), ("lon", 5), ("speed", 7), ("course", 8)],
             },
             "VTG": {"least": 9, "fields": [("course", 1), ("speed", 5)]},
-            "ZDA": {"least": 5, "time": ("%d %m %Y %H%M%S", (2, 3, 4, 1)), "fields": []},
+            "ZDA": {"least": 5, "time": (2, 3, 4, 1), "dated": "%d %m %Y %H%M%S", "fields": []},
         },
         "field": {
             "sentence": {"type": "text"},

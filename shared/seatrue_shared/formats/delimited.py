@@ -17,7 +17,7 @@ _LINES_TO_CHANGE_LAYOUT = 3
 class Delimited(Parser):
     """A preset may know several layouts, told apart by their counts of cells.
 
-    A damaged line can have the count of another layout, so one line does not change the layout.
+    A line cut short can have the count of another layout, so it takes several to change to that.
     """
 
     def __init__(self, table: "Table", preset: "dict[str, Any]") -> None:
@@ -38,22 +38,32 @@ class Delimited(Parser):
         self.finish()
 
     def sample(self, record: str) -> "Sample | None":
-        cells = [cell.strip(' \t"') for cell in record.split(self._delimiter)]
+        cells = record.split(self._delimiter)
+        if " " in record or '"' in record or "\t" in record:
+            cells = [cell.strip(' \t"') for cell in cells]
         count = len(cells)
         if count not in self._layouts and cells and not cells[-1]:
             count -= 1
-        layout = self._layouts.get(count)
-        if layout and self._count and count != self._count:
-            self._rivals += 1
-            if self._rivals < _LINES_TO_CHANGE_LAYOUT:
-                layout = None
-        if not layout:
-            wanted = self._count or " or ".join(map(str, sorted(self._layouts)))
-            raise FormatError(f"it has {len(cells)} fields, not {wanted}")
-        first, at = layout[0]
-        if cells[at].lower() == first.name.lower():
-            return None  # a header, in which a spectrum's wavelengths would pass for values
-        sample = self.read(layout, cells)
-        if not sample.fault:
-            self._count, self._rivals = count, 0
-        return sample
+        if layout := self._layouts.get(count):
+            if _is_header(layout, cells):
+                return None
+            sample = self.read(layout, cells)
+            self._rivals = 0 if count == self._count else self._rivals + 1
+            longer = count > self._count and not sample.fault
+            if longer or self._rivals >= _LINES_TO_CHANGE_LAYOUT:
+                self._count = count
+            if self._count in (0, count):
+                return sample
+        wanted = self._count or " or ".join(map(str, sorted(self._layouts)))
+        raise FormatError(f"it has {len(cells)} fields, not {wanted}")
+
+
+def _is_header(layout: "Layout", cells: "list[str]") -> bool:
+    """Whether the cells spell the fields' names. Those of a spectrum could pass for values."""
+    named = False
+    for field, at in layout:
+        if not field.size:
+            named = cells[at].lower() == field.name.lower()
+            if not named:
+                break
+    return named

@@ -29,8 +29,8 @@ class Sample:
         "numbers",
         "series_ms",
         "time_ms",
-        "valve",
         "values",
+        "valve",
     )
 
     def __init__(self) -> None:
@@ -78,6 +78,8 @@ class Field:
         self._choices = table.texts("choices", None)
         self._polynomial = self._read_polynomial() if converted else None
         self.time = self._read_time()
+        self.gives_time = True
+        self._east_ms = round(table.number("utc_offset_h", 0, -14, 14) * 60) * 60_000
         numeric = self.unit or self.size or self._decimals or converted
         guess = (
             "time" if self.time else "text" if self._choices else "number" if numeric else "auto"
@@ -117,8 +119,8 @@ class Field:
             return
         try:
             if self.time:
-                time_ms = self.time(text)
-                if sample.time_ms is None:
+                time_ms = self.time(text) - self._east_ms
+                if sample.time_ms is None and self.gives_time:
                     sample.time_ms = time_ms
             elif self.kind == "text":
                 if JUNK in text or (self._choices and text not in self._choices):
@@ -127,7 +129,8 @@ class Field:
                 values[name] = sample.numbers[name] = self.convert(text)
                 name += "_raw"
             else:
-                sample.numbers[name] = self._number(text)
+                sample.numbers[name] = self._number(text) if self._decimals else number(text)
+                self.kind = "number"
             values[name] = text
         except ValueError:
             if text.lower() == "nan":

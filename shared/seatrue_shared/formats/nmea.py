@@ -3,7 +3,7 @@
 from seatrue_shared.errors import FormatError
 from seatrue_shared.formats.fields import Sample, number
 from seatrue_shared.formats.parser import Parser
-from seatrue_shared.formats.times import PatternTime
+from seatrue_shared.formats.times import DAY_MS, PatternTime
 from seatrue_shared.names import unknown
 
 TYPE_CHECKING = False
@@ -43,13 +43,15 @@ class Nmea(Parser):
                 raise table.error(unknown("sentence", name, sorted(preset["sentences"])))
             spec = preset["sentences"][name]
             places = [(self.field(key), at) for key, at in spec["fields"]]
-            time = PatternTime(spec["time"][0]) if "time" in spec else None
+            time = PatternTime(spec["dated"]) if "dated" in spec else None
             self._sentences[name] = (places, spec, time)
         for key in ("lat", "lon"):
             if key in self.fields:
                 self.fields[key].convert = _degrees
         self._awaited = _SENTENCES_TO_AWAIT_STATUS
         self._void = False
+        self._time_ms: int | None = None
+        self._time_of_day = PatternTime("%Y%j %H%M%S")
         self.finish()
 
     def sample(self, record: str) -> "Sample | None":
@@ -66,18 +68,25 @@ class Nmea(Parser):
             at, good = spec["status"]
             void = self._void = cells[at] not in good
             self._awaited = 0
-        self.sure_of_time = not (self._void or self._awaited)
+        self.sure_of_time = bool(time) and not (self._void or self._awaited)
         sample = Sample()
         sample.values[self._label.name] = name
         for field, at in places:
             field.read(
                 ["", ""] if void and field.key not in _TRUE_WITHOUT_FIX else cells[at:], 0, sample
             )
-        if time and not self._void:
-            text = " ".join(cells[at] for at in spec["time"][1])
+        if "time" in spec and not self._void:
+            text = " ".join(cells[at] for at in spec["time"])
+            sample.values[self._time.name] = text.strip() or None
             try:
-                sample.time_ms = time(text)
-                sample.values[self._time.name] = text
+                sample.time_ms = self._time_ms = time(text) if time else self._on_latest_day(text)
             except ValueError:
-                pass  # a receiver leaves these cells empty until it has heard a satellite
+                sample.time_ms = None  # these cells are empty until a satellite has been heard
         return sample
+
+    def _on_latest_day(self, text: str) -> "int | None":
+        """The time of day `text`, on the day that puts it nearest to the sentence before."""
+        if self._time_ms is None:
+            return None
+        ahead_ms = (self._time_of_day("1970001 " + text) - self._time_ms) % DAY_MS
+        return self._time_ms + ahead_ms - (DAY_MS if ahead_ms > DAY_MS // 2 else 0)

@@ -99,6 +99,7 @@ class Parser:
             if key == self.time_field:
                 table.inherit({"time": ISO})
             self.fields[key] = Field(key, table, self._presets.get(key, {}))
+            self.fields[key].gives_time = self.time_field in (None, key)
         return self.fields[key]
 
     def finish(self) -> None:
@@ -138,10 +139,8 @@ class Parser:
             field.read(cells, at, sample)
         if not sample.numbers and sample.time_ms is None:
             # Words alone are a banner or a row of units, unless the fields are said to be text.
-            if not any(f.kind == "text" and sample.values[f.name] for f, _ in layout):
+            if sample.fault or not any(
+                f.kind == "text" and sample.values[f.name] for f, _ in layout
+            ):
                 raise FormatError(sample.fault or "it holds no number")
-        else:
-            for field, _ in layout:
-                if field.kind == "auto" and field.name in sample.numbers:
-                    field.kind = "number"
         return sample

@@ -4,11 +4,11 @@ MicroPython has neither `datetime` nor `strptime`, and its floats cannot hold su
 A text that is no real time raises ValueError.
 """
 
-_DAY_MS = 86_400_000
+DAY_MS = 86_400_000
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _DAYS_BEFORE = (0, 31, 59, 90, 120, 151, 181, 212, 243, 273, 304, 334, 365)
 _WIDTHS = {"Y": 4, "y": 2, "m": 2, "d": 2, "j": 3, "H": 2, "M": 2, "S": 2, "s": 10, "b": 3}
-_UNIT_MS = {"j": _DAY_MS, "H": 3_600_000, "M": 60_000, "S": 1000, "s": 1000}
+_UNIT_MS = {"j": DAY_MS, "H": 3_600_000, "M": 60_000, "S": 1000, "s": 1000}
 ISO = "iso"
 DIRECTIVES = " ".join("%" + letter for letter in sorted(_WIDTHS))
 
@@ -33,7 +33,7 @@ def _date_ms(year: int, month: int, day: int) -> int:
     if not 1 <= day <= through - before:
         raise ValueError("day")
     past = year - 1
-    return (past * 365 + past // 4 - past // 100 + past // 400 - 719_163 + before + day) * _DAY_MS
+    return (past * 365 + past // 4 - past // 100 + past // 400 - 719_163 + before + day) * DAY_MS
 
 
 def _clock_ms(hour: int, minute: int, second: int) -> int:

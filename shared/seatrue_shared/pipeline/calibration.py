@@ -25,7 +25,7 @@ _MOST_STANDARDS = 32
 
 
 class Calibration:
-    """`trusted` lets the next cycle through however much it changes. `cycles` counts closed ones."""
+    """`trusted` lets the next cycle change zero and span by any amount."""
 
     def __init__(self, table: "Table", instrument: "Instrument", sink: "Sink") -> None:
         self.table, self._sink = table, sink
@@ -44,9 +44,7 @@ class Calibration:
         self.standards = {standard.text("name"): standard for standard in table.tables("standard")}
         taken = [FLUSH] + self._sampling
         if len(self.standards) < len(table.tables("standard")) or set(taken) & set(self.standards):
-            raise table.error(
-                f"Give each standard a name of its own, other than {', '.join(taken)}."
-            )
+            raise table.error(f"Give each standard its own name, other than {', '.join(taken)}.")
         self.lines = self._read_lines(table)
         self.trusted = False
         self.cycles = 0
@@ -89,7 +87,7 @@ class Calibration:
         if self.state_field is None:
             time_ms = sample.monotonic_ms
         else:
-            state = sample.values.get(self.state_field)
+            state = sample.values.get(self.state_field) or ""
             if state and (state != self._state or time_ms < (self._since_ms or time_ms)):
                 self.switch(state, time_ms)
         if not state or (self._since_ms is not None and time_ms - self._since_ms < self.flush_ms):

@@ -41,6 +41,11 @@ class Clock:
         if self.quality == CLOCK_UNSET or (confirmed and self._differs(offset_ms)):
             self._set(offset_ms, CLOCK_GPS)
 
+    def replay(self, offset_ms: int, quality: int) -> None:
+        """Be as a log says that the clock was. From now on only the log moves it."""
+        self._synchronised = True
+        self._set(offset_ms, quality)
+
     def _differs(self, offset_ms: int) -> bool:
         return abs(offset_ms - self.offset_ms) > _STEP_MS
 

@@ -33,6 +33,8 @@ class Instrument:
         self.name: str = table.name("name")
         if self.name.startswith("_"):
             raise table.error("name must not start with _.")
+        if "driver" in table:  # its answers reach the pipeline as lines
+            table.inherit({"format": "delimited", "delimiter": "\t"})
         self.reader = reader_for(table)
         self.fields = list(self.reader.parser.fields.values())
         self.is_gps = table.text("format") == "nmea"

@@ -44,9 +44,9 @@ class ModelStage:
                 self._alarm("model", f"Bundle {self._id} failed on a sample ({error!r}).")
             self._failed = True
         sample.values.update(result)
+        sample.numbers.update(result)
         worst = max([result.get(flag, 0) for _, flag in self._outputs])
         for name, flag in self._outputs:
-            sample.numbers[name] = result[name]
             sample.flags[name] = result.get(
                 flag, worst
             )  # an output with no flag shares the others'
@@ -55,7 +55,7 @@ class ModelStage:
             if result[name] is not None and not sample.valve:
                 self._departed[name] = bool(result[name])
                 if result[name] and not before:
-                    text = f"{name} is 1: the sensor has left the estimate. Check it for drift or fouling."
+                    text = f"{name} is 1: the sensor has left the estimate. Check it for fouling."
                     self._alarm("departure", text)
 
     def _renamed(self, sample: "Sample") -> "tuple[dict[str, Any], dict[str, int]]":

@@ -43,9 +43,9 @@ class Schedule:
 
     def due(self, now_ms: int) -> "str | None":
         """The state to switch to now, if it is time to."""
-        if self._every_ms and not self._left:
-            if self._last_ms is None or now_ms - self._last_ms >= self._every_ms:
-                self.start(now_ms)
+        overdue = self._last_ms is None or now_ms - self._last_ms >= (self._every_ms or 0)
+        if self._every_ms and overdue and not self._left:
+            self.start(now_ms)
         if not self._left or now_ms < self._until_ms:
             return None
         self.state, duration_ms = self._left.pop(0)
@@ -56,6 +56,9 @@ class Schedule:
         last_ms = None if self._last_ms is None else self._last_ms + offset_ms
         return {"last_ms": last_ms, "state": self.state}
 
-    def restore(self, snapshot: "dict[str, Any]", offset_ms: int, now_ms: int) -> None:
-        if snapshot["last_ms"] is not None:
-            self._last_ms = min(snapshot["last_ms"] - offset_ms, now_ms)
+    def restore(self, snapshot: "dict[str, Any]", offset_ms: int, now_ms: int) -> bool:
+        """True if a standard may still be in the tubes."""
+        if snapshot["last_ms"] is None:
+            return False
+        self._last_ms = min(snapshot["last_ms"] - offset_ms, now_ms)
+        return snapshot["state"] != SAMPLE or now_ms - self._last_ms < self.cycle_ms

@@ -14,8 +14,8 @@ if TYPE_CHECKING:
     from typing import Any
 
     from seatrue_shared.bundle import Bundle
-    from seatrue_shared.pipeline.zero_span import ZeroAndSpan
     from seatrue_shared.pipeline.instrument import Instrument
+    from seatrue_shared.pipeline.zero_span import ZeroAndSpan
     from seatrue_shared.runner import Runner
     from seatrue_shared.settings import Table
 
@@ -26,8 +26,8 @@ _MAX_AGE_S = 60
 _SAME_CHANNEL_NM = 0.05
 _SPELLINGS = (
     ("degrees", "deg"), ("degree", "deg"), ("°", "deg"), ("celsius", "c"), ("µ", "u"), ("μ", "u"),
-    ("decibars", "dbar"), ("decibar", "dbar"), ("percent", "%"), ("hpa", "mbar"), ("counts", "count"),
-    ("_", ""), (" ", ""), (".", ""),
+    ("decibars", "dbar"), ("decibar", "dbar"), ("percent", "%"), ("hpa", "mbar"),
+    ("counts", "count"), ("_", ""), (" ", ""), (".", ""),
 )  # fmt: skip
 _SAME_UNITS = {
     "c": "degc",
@@ -82,9 +82,9 @@ class _Plan:
         self.own = {f.name: f.unit for f in instrument.fields if f.kind in ("auto", "number")}
         self.units = {field.name: field.unit for field in instrument.fields}
         self.units.update({f.name + "_raw": "" for f in instrument.fields if f.convert})
-        self.units.update({column: "" for column in instrument.checks.columns})
+        self.units.update(dict.fromkeys(instrument.checks.columns, ""))
         for known in (self.own, self.units):
-            known.update({name: "" for name in instrument.constants})
+            known.update(dict.fromkeys(instrument.constants, ""))
         self.joins: dict[str, Join] = {}
         self.stages: list[Stage] = []
         self.bundles: list[str] = []
@@ -99,8 +99,12 @@ class _Plan:
                     "or leave out one of the models that make it."
                 )
             self.units[column] = outputs.get(column.rsplit("_uncertainty", 1)[0], "")
-        self.own.update(outputs)
+        self.own.update({c: self.units[c] for c in stage.blank if not c.endswith("_flag")})
         self.stages.append(stage)
+
+    def joined(self, source: "_Plan", name: str) -> str:
+        columns = [c for c, join in self.joins.items() if join[:2] == (source.instrument, name)]
+        return columns[0] if columns else ""
 
     def take(self, source: "_Plan", name: str, age_ms: int) -> str:
         """The column that holds `name` of `source` here, which is joined in if need be."""
@@ -108,10 +112,9 @@ class _Plan:
             source.fields[name].kind = "number"
         if source is self:
             return name
-        for column, join in self.joins.items():
-            if join[:2] == (source.instrument, name):
-                age_ms = min(age_ms, join[3])
-                break
+        column = self.joined(source, name)
+        if column:
+            age_ms = min(age_ms, self.joins[column][3])
         else:
             column = f"{source.instrument.name}.{name}" if name in self.units else name
         self.joins[column] = (source.instrument, name, column, age_ms)
@@ -132,8 +135,8 @@ class Wiring:
         waiting = list(models)
         lines = [(p, line) for p in self._plans for line in _lines(p.instrument)]
         while waiting or lines:
-            promised = [s["name"] for bundle, _, _ in waiting for s in bundle.outputs]
-            promised += [line.output for _, line in lines]
+            promised = [column for _, runner, _ in waiting for column in runner.columns]
+            promised += [column for _, line in lines for column in line.blank]
             ready = [
                 m
                 for m in waiting
@@ -193,13 +196,13 @@ class Wiring:
         return offers[0]
 
     def _home(self, bundle: "Bundle", settings: ModelSettings) -> _Plan:
-        """The instrument whose signal the model corrects, or else the one with most of its inputs."""
+        """The instrument whose signal the model corrects, or else that with most inputs."""
         plans = {plan.instrument.name: plan for plan in self._plans}
         if settings.instrument:
             if settings.instrument not in plans:
                 raise settings.table.error(unknown("instrument", settings.instrument, plans))
             return plans[settings.instrument]
-        votes = {name: 0 for name in plans}
+        votes = dict.fromkeys(plans, 0)
         for spec in bundle.inputs:
             signal = any(out["name"] == spec["name"] + "_corrected" for out in bundle.outputs)
             for plan, _ in self._offers(_wanted(settings, spec), spec.get("size", 0)):
@@ -237,7 +240,7 @@ class Wiring:
         ):
             raise line.table.error(unknown("field", line.field, plan.own))
         plan.take(plan, line.field, 0)
-        plan.add(line, {line.output: line.unit} if line.known else {})
+        plan.add(line, {line.output: line.unit})
 
     def _add_joins(self, plan: _Plan) -> None:
         """Join what the node file asks for or, if it is silent, the first GPS's position."""
@@ -250,7 +253,7 @@ class Wiring:
                 source, name = self._choose(wanted, None)
             except SeatrueError as error:
                 raise table.error(f"join: {error}")
-            if not any(join[:2] == (source.instrument, name) for join in plan.joins.values()):
+            if not plan.joined(source, name):
                 plan.take(source, name, age_ms)
 
 

@@ -64,7 +64,8 @@ class ZeroAndSpan:
         doubted = old or fit["doubted"] or fit["bundles"] != self.bundles
         flag = max(sample.flags.get(self.field, GOOD), SUSPECT if doubted else GOOD)
         sample.numbers[output] = sample.values[output] = (x - fit["zero"]) * fit["span"]
-        sample.values[output + "_uncertainty"] = fit["uncertainty"]
+        spread = output + "_uncertainty"
+        sample.numbers[spread] = sample.values[spread] = fit["uncertainty"]
         sample.flags[output] = sample.values[output + "_flag"] = flag
 
     def close(self, time_ms: int, trusted: bool, results: "dict[str, Any]") -> None:

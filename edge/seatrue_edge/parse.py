@@ -1,0 +1,108 @@
+"""`seatrue-edge parse`: a file of an instrument's bytes, through its format and checks, to CSV."""
+
+import logging
+import sys
+import tomllib
+from collections.abc import Iterator
+from contextlib import nullcontext
+from itertools import chain
+from typing import Any, BinaryIO
+
+from seatrue_edge.tables import CsvTable, array_sizes, iso
+from seatrue_shared.checks import Checks
+from seatrue_shared.errors import SeatrueError
+from seatrue_shared.formats import reader_for
+from seatrue_shared.formats.fields import Sample
+from seatrue_shared.settings import Table
+
+log = logging.getLogger("seatrue")
+_CHUNK_BYTES = 1 << 16
+
+
+class Parsing:
+    """`Parsing({"format": "sbe45"}).rows(chunks)` yields a dict for each record.
+
+    The settings are those of an [[instrument]] table. `time` is the instrument's, in ISO 8601.
+    """
+
+    def __init__(self, settings: dict[str, Any]) -> None:
+        table = Table(settings, f"Format {settings.get('format')}")
+        self.reader = reader_for(table)
+        self.fields = list(self.reader.parser.fields.values())
+        self._checks = Checks(self.fields, table.milliseconds("gap_s", None, 0.001))
+        table.finish()
+        names = [f.name + end for f in self.fields for end in ("", "_raw")[: 1 + bool(f.convert)]]
+        timed = any(field.time or field.key == "gps_time" for field in self.fields)
+        self._adds_time = timed and "time" not in names
+        self.columns = ["time"] * self._adds_time + names + self._checks.columns
+
+    def rows(self, chunks: Iterator[bytes]) -> Iterator[dict[str, Any]]:
+        time_ms = 0
+        for sample in self._samples(chunks):
+            if sample.time_ms is not None:
+                time_ms = sample.time_ms
+                if self._adds_time:
+                    sample.values["time"] = iso(time_ms)
+            if final := self._checks.run(sample, time_ms, False):
+                yield final.values
+        if final := self._checks.release():
+            yield final.values
+
+    def _samples(self, chunks: Iterator[bytes]) -> Iterator[Sample]:
+        for chunk in chain(chunks, [b"\n"]):  # a file's last line may have no end
+            yield from self.reader.feed(chunk, 0)
+        yield from self.reader.expire()
+
+
+def _setting(text: str) -> dict[str, Any]:
+    """KEY=VALUE as in a node file, where the shell may have taken the quotes off a text."""
+    key, equals, value = text.partition("=")
+    if not equals:
+        raise SeatrueError(f"--set takes KEY=VALUE, not {text!r}.")
+    for toml in (text, f'{key}="{value}"', f"{key}='{value}'"):
+        try:
+            return tomllib.loads(toml)
+        except tomllib.TOMLDecodeError:
+            continue
+    raise SeatrueError(f"Cannot read --set {text}. Write it as in a node file.")
+
+
+def _merge(into: dict[str, Any], more: dict[str, Any]) -> None:
+    for key, value in more.items():
+        if isinstance(value, dict) and isinstance(into.get(key), dict):
+            _merge(into[key], value)
+        else:
+            into[key] = value
+
+
+def _layout_of(start: bytes, given: dict[str, Any]) -> dict[str, Any]:
+    """The delimiter and fields of a first line. Unless it is a header, the fields are numbered."""
+    line = start.decode("utf-8-sig", "replace").strip().partition("\n")[0].partition("\r")[0]
+    delimiter = str(given.get("delimiter", next((mark for mark in "\t;" if mark in line), ",")))
+    cells = [cell.strip(' "') for cell in line.split(delimiter.strip(" ") or None)]
+    if not (cells and all(cell[:1].isalpha() for cell in cells[:2])):
+        cells = [f"field_{i + 1}" for i in range(len(cells) or 1)]
+    return {"delimiter": delimiter, "fields": cells}
+
+
+def write_parsed(format_name: str, path: str, given: list[str], fields: str | None) -> None:
+    settings: dict[str, Any] = {"format": format_name}
+    if fields:
+        settings["fields"] = [name.strip() for name in fields.split(",")]
+    for text in given:
+        _merge(settings, _setting(text))
+    file: BinaryIO
+    with nullcontext(sys.stdin.buffer) if path == "-" else open(path, "rb") as file:
+        start = file.read(_CHUNK_BYTES)
+        if format_name == "delimited":
+            settings = _layout_of(start, settings) | settings
+        parsing = Parsing(settings)
+        rows = parsing.rows(chain([start], iter(lambda: file.read(_CHUNK_BYTES), b"")))
+        reader = parsing.reader
+        if (first := next(rows, None)) is None:
+            raise SeatrueError(f"{path} holds no {format_name} record. {reader.problem}".strip())
+        table = CsvTable(sys.stdout, parsing.columns, array_sizes(parsing.fields))
+        for row in chain([first], rows):
+            table.add(row)
+    if reader.errors:
+        log.warning("%d lines failed in whole or part. The last: %s", reader.errors, reader.problem)
