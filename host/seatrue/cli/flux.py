@@ -1,6 +1,6 @@
 """`seatrue flux`, and the options that it shares with `seatrue pco2 map`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,6 +12,7 @@ from seatrue.cli.grids import by_name, grid_option, grid_paths
 from seatrue.cli.options import DESTINATION, SOURCE, protect, recipe_option, scheduler_option
 from seatrue.cli.reading import reading_options
 from seatrue_shared.errors import SeatrueError
+from seatrue_shared.names import unknown
 from seatrue_shared.seawater import TRANSFER
 
 if TYPE_CHECKING:
@@ -73,7 +74,10 @@ def flux_options(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def named_grids(
-    files: tuple[Path, ...], grids: dict[str, str], air: Path | None, inputs: tuple[str, ...] = ()
+    files: tuple[Path, ...],
+    grids: "Mapping[str, Source]",
+    air: Path | None,
+    inputs: tuple[str, ...] = (),
 ) -> "dict[str, Source]":
     """The fields of `files` that are known quantities or `inputs`, under those given by name."""
     from seatrue.grids import grids_in
@@ -81,7 +85,11 @@ def named_grids(
     from seatrue.pco2.quantities import QUANTITIES
 
     named: dict[str, Source] = {**grids, **({"xco2": air_grid(air)} if air else {})}
-    wanted = {*QUANTITIES, *map(key_of, inputs)} - set(map(key_of, named))
+    usable = {*QUANTITIES, *map(key_of, inputs)}
+    for name in named:
+        if key_of(name) not in usable:  # a misspelt `ice` would otherwise be left out in silence
+            raise SeatrueError(unknown("quantity or input", name, [*inputs, *QUANTITIES]))
+    wanted = usable - set(map(key_of, named))
     return {**grids_in(files, lambda name: key_of(name) in wanted), **named}
 
 
@@ -125,49 +133,57 @@ def flux(
 
     With a table, each --grid is sampled at the rows' time, lat and lon.
     """
-    from seatrue import parallel, pco2, progress
-
     protect([*files, *grid_paths(grids), *filter(None, [air])], out, save)
     if not (files or grids):
         raise click.UsageError("Give a table, or grids.")
-    if not files or _gridded(files[0]):
-        from seatrue.grids import grids_in
-        from seatrue.names import unknown
-
-        require_netcdf(out)
+    if files and not _gridded(files[0]):
+        fitted = _flux_table(files, out, grids, air, settings.set_params(columns=mapping), reading)
         if save:
-            raise SeatrueError("A node's model is made from a table. Leave out --save.")
-        found = grids_in(files, lambda name: name in mapping.values())
-        for name in set(mapping.values()) - set(found):
-            raise SeatrueError(unknown("variable", name, grids_in(files, bool)))
-        sources = named_grids(files, {q: found[n] for q, n in mapping.items()} | grids, air)  # type: ignore[operator]
-        with progress.shown(), parallel.cluster(scheduler):
-            pco2.write_map(pco2.flux_map(sources, settings), out)
-            pco2.analyse(out).report().print()
-        click.echo(f"Wrote {out}")
+            fitted.sources_ = [path.name for path in files]
+            fitted.save(save)
+            click.echo(f"Wrote {save}")
         return
 
+    from seatrue import parallel, pco2, progress
+    from seatrue.grids import grids_in
+
+    require_netcdf(out)
+    if save:
+        raise SeatrueError("A node's model is made from a table. Leave out --save.")
+    found = grids_in(files, lambda name: name in mapping.values())
+    for name in set(mapping.values()) - set(found):
+        raise SeatrueError(unknown("variable", name, grids_in(files, bool)))
+    sources = named_grids(files, {q: found[name] for q, name in mapping.items()} | grids, air)
+    with progress.shown(), parallel.cluster(scheduler):
+        pco2.write_map(pco2.flux_map(sources, settings), out)
+        report = pco2.analyse(out).report()
+    report.print()
+    click.echo(f"Wrote {out}")
+
+
+def _flux_table(
+    files: tuple[Path, ...],
+    out: Path,
+    grids: dict[str, str],
+    air: Path | None,
+    settings: "AirSeaFlux",
+    reading: dict[str, Any],
+) -> "AirSeaFlux":
     from seatrue.files import read, write_table
 
     table = read(files, intact=True, **reading)
     if grids or air:
-        from seatrue.pco2.preparation import sampled
+        from seatrue.pco2.preparation import with_grids
 
-        sources = named_grids((), grids, air)
-        table = sampled(table, sources, settings.units)
-        settings.units = {q: unit for q, unit in (settings.units or {}).items() if q not in sources}
-        mapping = {name: name for name in sources if name in pco2.quantities.QUANTITIES} | mapping
-    outputs = settings.set_params(columns=mapping).fit(table).outputs(table)
+        table, settings = with_grids(table, named_grids((), grids, air), settings)
+    outputs = settings.fit(table).outputs(table)
     write_table(table.rename(columns={n: f"{n}_before" for n in outputs}).join(outputs), out)
     click.echo("\n".join(settings.report().summary))
     click.echo(
         f"Wrote {len(table):,} rows to {out}. {outputs['flux'].count():,} have a flux, with a mean "
         f"of {outputs['flux'].mean():+.3g} mmol m⁻² d⁻¹."
     )
-    if save:
-        settings.sources_ = [path.name for path in files]
-        settings.save(save)
-        click.echo(f"Wrote {save}")
+    return settings
 
 
 def _gridded(path: Path) -> bool:

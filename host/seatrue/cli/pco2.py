@@ -122,7 +122,8 @@ def prepare(
 
     protect([*files, *grid_paths(grids), *filter(None, [air])], out)
     with progress.shown():
-        table = preparation.prepare(read(files, **reading), named_grids((), grids, air), **options)
+        sources = named_grids((), grids, air, tuple(grids))
+        table = preparation.prepare(read(files, **reading), sources, **options)
     write_table(table, out)
     click.echo(f"Wrote {len(table):,} cells from {table['samples'].sum():,} observations to {out}")
     for name, share in table.isna().mean().items():

@@ -1,5 +1,7 @@
 """One coordinate of a grid: which of its nodes lie around a value, and with what weight."""
 
+from functools import lru_cache
+
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
@@ -19,7 +21,7 @@ class Axis:
         self, values: ArrayLike, period: float | None = None, reach: float | None = None
     ) -> None:
         values = np.asarray(values, dtype=float)
-        self.size, self.period = len(values), period
+        self.period = period
         nodes, index = np.unique(values % period if period else values, return_index=True)
         if period:  # start after the widest gap, wherever the file's own seam lies
             first = (np.diff(nodes, append=nodes[0] + period).argmax() + 1) % len(nodes)
@@ -50,17 +52,22 @@ class Axis:
         inside = between | (nearest <= self.reach * (1 + _SNAP))
         return self.index[np.stack([low, high])], np.where(inside, [1 - share, share], 0.0)
 
-    def onto(self, centres: np.ndarray, step: float) -> sparse.csr_array:
-        """Weights (cells, nodes): the mean over each cell of a finer axis, else interpolation."""
-        if self.step and step > 1.5 * self.step:
-            count = round(step / self.step)
-            offsets = ((np.arange(count) + 0.5) / count - 0.5) * step
-        else:
-            offsets = np.zeros(1)
-        index, weights = self.bracket((centres[:, None] + offsets).ravel())
-        cells = np.tile(np.repeat(np.arange(len(centres)), len(offsets)), 2)
-        matrix = sparse.csr_array(
-            (weights.ravel(), (cells, index.ravel())), shape=(len(centres), self.size)
-        )
-        matrix.eliminate_zeros()
-        return matrix
+    def onto(self, centres: np.ndarray, step: float) -> tuple[sparse.csr_array, slice]:
+        """Weights (cells, nodes) of a span of the file's nodes, which is empty if none is near.
+
+        They give the mean over each cell of a finer axis, and else interpolate.
+        """
+        return _onto(self, centres.astype(float).tobytes(), step)
+
+
+@lru_cache(maxsize=512)  # a map asks the same of every month
+def _onto(axis: Axis, centres_bytes: bytes, step: float) -> tuple[sparse.csr_array, slice]:
+    centres = np.frombuffer(centres_bytes)
+    count = round(step / axis.step) if step > 1.5 * axis.step > 0 else 1
+    offsets = ((np.arange(count) + 0.5) / count - 0.5) * step
+    index, weights = axis.bracket((centres[:, None] + offsets).ravel())
+    used = weights > 0
+    cells, nodes = np.nonzero(used)[1] // count, index[used]
+    span = slice(nodes.min(), nodes.max() + 1) if len(nodes) else slice(0, 0)
+    shape = len(centres), span.stop - span.start
+    return sparse.csr_array((weights[used], (cells, nodes - span.start)), shape=shape), span

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -51,19 +52,23 @@ class Grid:
     def __post_init__(self) -> None:
         self.y, self.x = Axis(self.lat), Axis(self.lon, period=360)
 
+    @cached_property
+    def _layer_months(self) -> np.ndarray:
+        return months_of(np.asarray(self.time_ms))
+
     @property
     def months(self) -> np.ndarray | None:
         """The calendar months that the field is for, or None if it serves any."""
         if self.time_ms is None or self.climatology:
             return None
-        return np.unique(months_of(self.time_ms))
+        return np.unique(self._layer_months)
 
     @property
     def monthly(self) -> bool:
         """Whether each layer stands for a calendar month, whichever day it is dated."""
         if self.time_ms is None:
             return False
-        months = months_of(self.time_ms)
+        months = self._layer_months
         if len(months) == 1:
             return (self.time_ms[0] - mid_month_ms(months)[0]) // DAY_MS in (-14, 0, 1)
         return bool(np.diff(np.sort(self.time_ms)).min() >= 27 * DAY_MS) and bool(
@@ -99,7 +104,8 @@ class Grid:
         for step, part in zip(used, np.split(order, starts[1:]), strict=False):
             at = point[part]
             y, x = rows[:, None, at], cols[None, :, at]
-            corners = self._window(step, y, x)[y - y.min(), x - x.min()].astype(float)
+            box = slice(y.min(), y.max() + 1), slice(x.min(), x.max() + 1)
+            corners = self._window(step, *box)[y - y.min(), x - x.min()]
             if log:
                 corners = np.log(np.where(corners > 0, corners, np.nan))
             share = in_y[:, None, at] * in_x[None, :, at] * in_time[side[part], at]
@@ -110,13 +116,13 @@ class Grid:
 
     def cells(
         self,
-        month: np.datetime64,
+        time_ms: int,
         lat: np.ndarray,
         lon: np.ndarray,
         size: tuple[float, float],
         change: Callable[[np.ndarray], np.ndarray] | None = None,
     ) -> np.ndarray:
-        """The mean for a month in the cells of `size` degrees centred on `lat` × `lon`.
+        """The mean for the month of `time_ms`, in cells of `size` degrees centred on `lat` × `lon`.
 
         A finer field is averaged and a coarser one interpolated, both over valid values alone.
         `change` is applied first: the mean of a square is not the square of the mean.
@@ -124,28 +130,27 @@ class Grid:
         if self.time_ms is None:
             steps = np.arange(1)
         else:
-            apart = (months_of(self.time_ms) - month).astype(int)
+            apart = (self._layer_months - months_of(np.array(time_ms))).astype(int)
             steps = np.flatnonzero((apart % 12 if self.climatology else apart) == 0)
-        down, across = self.y.onto(lat, size[0]), self.x.onto(lon, size[1])
-        if not (down.nnz and across.nnz and len(steps)):
+        (down, rows), (across, cols) = self.y.onto(lat, size[0]), self.x.onto(lon, size[1])
+        if not (down.nnz and across.nnz):
             return np.full((len(lat), len(lon)), np.nan)
-        y, x = down.indices, across.indices
-        total, count = np.zeros((2, np.ptp(y) + 1, np.ptp(x) + 1))
+        total, count = np.zeros((2, down.shape[1], across.shape[1]))
         for step in steps:
-            values = self._window(step, y, x).astype(float)
+            values = self._window(step, rows, cols)
             values = change(values) if change else values
             valid = np.isfinite(values)
-            total += np.where(valid, values, 0)
+            np.add(total, values, out=total, where=valid)
             count += valid
-        down, across = down[:, y.min() : y.max() + 1], across[:, x.min() : x.max() + 1]
         total, count = ((across @ (down @ sums).T).T for sums in (total, count))
         return total / np.where(count > 0, count, np.nan)
 
-    def _window(self, step: int, rows: np.ndarray, cols: np.ndarray) -> np.ndarray:
+    def _window(self, step: int, rows: slice, cols: slice) -> np.ndarray:
         variable, index = self.layers[step]
-        box = slice(rows.min(), rows.max() + 1), slice(cols.min(), cols.max() + 1)
-        values = variable.variable[(index, *box) if variable.ndim == 3 else box].to_numpy()
-        return np.where(np.abs(values) < _UNWRITTEN, values, np.nan)
+        key = (index, rows, cols) if variable.ndim == 3 else (rows, cols)
+        values = variable.variable[key].to_numpy().astype(float)
+        values[np.abs(values) > _UNWRITTEN] = np.nan
+        return values
 
     def _brackets(
         self, time_ms: ArrayLike | None, lat: ArrayLike, lon: ArrayLike
@@ -159,7 +164,7 @@ class Grid:
         time_ms = np.asarray(time_ms, dtype=np.int64)
         known = time_ms != NO_TIME
         if self.monthly:
-            months = months_of(self.time_ms).astype(np.int64)
+            months = self._layer_months.astype(np.int64)
             axis = Axis(months, period=12 if self.climatology else None, reach=0.5)
             clock = _month_clock(np.where(known, time_ms, 0))
         else:

@@ -11,8 +11,8 @@ import pandas as pd
 import xarray as xr
 
 from seatrue.grids.grid import Grid, mid_month_ms
-from seatrue.names import unknown
 from seatrue_shared.errors import SeatrueError
+from seatrue_shared.names import unknown
 
 Source = str | Path | xr.DataArray | Grid
 _NAMES = {

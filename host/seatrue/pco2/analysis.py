@@ -13,6 +13,7 @@ from scipy import stats
 from seatrue.grids.netcdf import open_dataset
 from seatrue.pco2.bands import band_name, band_of
 from seatrue.pco2.cf import slabs
+from seatrue.progress import track
 from seatrue.report import Report
 from seatrue_shared.errors import SeatrueError
 from seatrue_shared.flags import SUSPECT
@@ -21,6 +22,8 @@ from seatrue_shared.steps.flux import TRANSFER_UNCERTAINTY
 EARTH_RADIUS_M = 6_371_000
 PGC_A_YEAR = 12.011e-18 * 365.25  # for each mmol a day
 MAPPED = ("pco2", "fco2", "delta_fco2", "flux")
+_PLANE = ("lat", "lon")
+_TREND_YEARS = 3
 
 
 @dataclass
@@ -39,6 +42,7 @@ class Analysis:
     yearly: pd.DataFrame
     totals: pd.DataFrame
     maps: xr.Dataset
+    notes: list[str]
 
     def report(self) -> Report:
         from seatrue.pco2.map_report import map_report
@@ -79,8 +83,9 @@ def analyse(source: str | Path | xr.Dataset, edges: Sequence[float] = ()) -> Ana
     totals = _mean(seasonal, ["band"]).merge(_trends(yearly, names), how="left", on="band")
     monthly = monthly.assign(month=monthly["month"].astype(str))[["band", *monthly.columns[:-1]]]
     seasonal = seasonal.drop(columns="days").sort_values("month", kind="stable")
-    tables = (monthly, seasonal, yearly, totals)
-    return Analysis(*(_with_uncertainty(table) for table in tables), maps=maps)  # type: ignore[misc]
+    monthly, seasonal, yearly, totals = map(_with_uncertainty, (monthly, seasonal, yearly, totals))
+    notes = [data.attrs[key] for key in ("source", "comment") if key in data.attrs]
+    return Analysis(monthly, seasonal, yearly, totals, maps, notes)
 
 
 def cell_areas(data: xr.Dataset) -> np.ndarray:
@@ -90,40 +95,43 @@ def cell_areas(data: xr.Dataset) -> np.ndarray:
 
 
 def _sweep(data: xr.Dataset, names: list[str]) -> tuple[dict[str, np.ndarray], xr.Dataset]:
-    """Area sums by (time, lat), and maps of mean and trend, in one pass."""
+    """Area sums by (time, lat), and maps of mean and trend, in one pass.
+
+    It goes by calendar month and fits one slope with a level for each, so that a part year or a
+    seasonal gap tilts neither the mean nor the trend.
+    """
     area, lead = cell_areas(data), "flux" if "flux" in names else names[0]
     summed = [*names, *({"flux_shared_uncertainty"} & set(data))]
-    keys = [*summed, *(f"{name}_area" for name in summed), "area", "suspect"]
+    keys = [*summed, *(f"{name}_area" for name in summed), "suspect"]
     rows = {key: np.zeros((data.sizes["time"], data.sizes["lat"])) for key in keys}
     times = pd.DatetimeIndex(data.time.to_numpy())
     years = (times - times[0]) / pd.Timedelta(days=365.25)
-    seasons, season = np.unique(times.month, return_inverse=True)
-    # Σ1, Σt, Σt², Σy and Σty for each calendar month, so that the seasons cannot tilt the trend.
-    sums = {name: np.zeros((5, len(seasons), *area.shape)) for name in names}
-    for start, slab in slabs(data[[*summed, f"{lead}_flag"]], "Adding up"):
-        here = slice(start, start + slab.sizes["time"])
-        for name in summed:
-            values = slab[name].to_numpy()
-            present = np.isfinite(values)
-            values = np.where(present, values, 0).astype(float)
-            rows[name][here] = (values * area).sum(axis=2)
-            rows[f"{name}_area"][here] = (present * area).sum(axis=2)
-            for t, month, n, y in zip(years[here], season[here], present, values, strict=True):
-                if name in sums:
-                    sums[name][:, month] += [n, n * t, n * t**2, y, y * t]
-        rows["suspect"][here] = ((slab[f"{lead}_flag"].to_numpy() == SUSPECT) * area).sum(axis=2)
+    pooled = {name: np.zeros((5, *area.shape)) for name in names}
+    for month in track(np.unique(times.month), "Adding up", times.month.nunique()):
+        steps = np.flatnonzero(times.month == month)
+        sums = {name: np.zeros((5, *area.shape)) for name in summed}
+        for start, slab in slabs(data[[*summed, f"{lead}_flag"]].isel(time=steps), "Reading"):
+            here = steps[start : start + slab.sizes["time"]]
+            rows["suspect"][here] = ((slab[f"{lead}_flag"].to_numpy() == SUSPECT) * area).sum(2)
+            for name in summed:
+                present = slab[name].notnull().to_numpy()
+                values = np.where(present, slab[name], 0).astype(float)
+                rows[name][here] = (values * area).sum(axis=2)
+                rows[f"{name}_area"][here] = (present * area).sum(axis=2)
+                for t, n, y in zip(years[here], present, values, strict=True):
+                    sums[name] += [n, n * t, n * t**2, y, y * t]
+        for name in names:
+            n, t, tt, y, ty = sums[name]
+            count = np.maximum(n, 1)
+            pooled[name] += [n, n > 0, y / count, ty - t * y / count, tt - t * t / count]
     rows["area"] = rows[f"{lead}_area"]
-    maps = xr.Dataset(coords={"lat": data.lat, "lon": data.lon})
-    with np.errstate(invalid="ignore", divide="ignore"):
-        for name, (n, t, tt, y, ty) in sums.items():
-            seen = (n > 0).sum(axis=0)
-            maps[name] = (("lat", "lon"), np.nansum(y / n, axis=0) / seen)
-            slope = np.nansum(ty - t * y / n, axis=0) / np.nansum(tt - t * t / n, axis=0)
-            if years[-1] > 2.9:
-                maps[f"{name}_trend"] = (
-                    ("lat", "lon"),
-                    np.where(n.sum(0) >= 3 * seen, slope, np.nan),
-                )
+    maps = xr.Dataset(coords={k: (k, data[k].data, {"units": data[k].units}) for k in _PLANE})
+    for name, (n, seasons, means, covariance, variance) in pooled.items():
+        unit, enough = data[name].units, (n >= _TREND_YEARS * seasons) & (variance > 1)
+        maps[name] = (_PLANE, means / np.where(seasons, seasons, np.nan), {"units": unit})
+        if enough.any():
+            slope = covariance / np.where(enough, variance, np.nan)
+            maps[f"{name}_trend"] = (_PLANE, slope, {"units": f"{unit} year-1"})
     return rows, maps
 
 
@@ -162,6 +170,6 @@ def _trends(yearly: pd.DataFrame, names: list[str]) -> pd.DataFrame:
         {"band": band}
         | {f"{name}_trend": stats.linregress(years["year"], years[name]).slope for name in names}
         for band, years in yearly.groupby("band")
-        if len(years) >= 3
+        if len(years) >= _TREND_YEARS
     ]
     return pd.DataFrame(rows) if rows else pd.DataFrame({"band": ["all"]})

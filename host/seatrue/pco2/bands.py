@@ -39,7 +39,7 @@ class Bands:
 
     @classmethod
     def fit(cls, lat: np.ndarray, errors: np.ndarray, groups: np.ndarray) -> "Bands":
-        """`groups` were held out whole, so their mean errors show how far a whole region errs."""
+        """The mean errors of `groups`, such as years, show how far a whole band errs."""
         single = np.full(len(EDGES) + 1, validation.half_width(errors))
         shared = np.full(len(EDGES) + 1, _shared(errors, groups))
         for band, rows in pd.Series(lat).groupby(band_of(lat)).indices.items():
@@ -58,16 +58,20 @@ def _shared(errors: np.ndarray, groups: np.ndarray) -> float:
 
 
 def scores_by_band(
-    lat: np.ndarray, observed: np.ndarray, predicted: np.ndarray, half_widths: np.ndarray
+    lat: np.ndarray, observed: np.ndarray, predicted: np.ndarray, split: np.ndarray
 ) -> pd.DataFrame:
     """RMSE, MAE, bias, R², rows and the intervals' coverage: for all rows, then for each band."""
+    errors, half_widths = predicted - observed, np.empty(len(lat))
+    for rest, rows in validation.folds(split):
+        bands = Bands.fit(lat[rest], errors[rest], split[rest])
+        half_widths[rows] = bands.single[band_of(lat[rows])]
     parts = {"all": np.arange(len(lat))}
     for band, rows in pd.Series(lat).groupby(band_of(lat)).indices.items():
         parts[band_name(10 * band - 90, 10 * band - 80)] = rows
     return pd.DataFrame.from_dict(
         {
             name: validation.score(observed[rows], predicted[rows])._asdict()
-            | {"coverage": validation.coverage((predicted - observed)[rows], half_widths[rows])}
+            | {"coverage": validation.coverage(errors[rows], half_widths[rows])}
             for name, rows in parts.items()
         },
         orient="index",

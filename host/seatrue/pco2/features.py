@@ -1,7 +1,7 @@
 """What the network sees: the terms of a `transform` step, chosen here and applied to arrays."""
 
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 import pandas as pd
@@ -13,6 +13,7 @@ from seatrue.pco2.quantities import quantity_of
 from seatrue.program import Spec
 from seatrue_shared.errors import SeatrueError
 
+Values = dict[str, np.ndarray]
 YEAR_MS = 31_556_952_000
 TIME = ".time"  # the key of the times, among the values
 SCREEN = 0.1  # the least absolute correlation with the target that the paper accepts
@@ -101,9 +102,7 @@ def width(terms: Sequence[Spec]) -> int:
     return sum(2 * len(t["harmonics"]) if "period" in t else 1 + ("marked" in t) for t in terms)
 
 
-def transform(
-    terms: Sequence[Spec], values: Mapping[str, np.ndarray]
-) -> tuple[np.ndarray, np.ndarray]:
+def transform(terms: Sequence[Spec], values: Values) -> tuple[np.ndarray, np.ndarray]:
     """The features, shaped (rows, features), and which rows are suspect."""
     features: list[np.ndarray] = []
     suspect = np.zeros(len(values[TIME]), dtype=bool)
@@ -127,9 +126,7 @@ def transform(
     return np.array(features, dtype=np.float32).T, suspect
 
 
-def with_gaps(
-    terms: Sequence[Spec], values: dict[str, np.ndarray], seed: int
-) -> dict[str, np.ndarray]:
+def with_gaps(terms: Sequence[Spec], values: Values, seed: int) -> Values:
     """Hide a tenth of each marked input that is seldom missing, so that its absence is learnt."""
     rng, values = np.random.default_rng(seed), dict(values)
     for name in (term["input"] for term in terms if term.get("marked")):

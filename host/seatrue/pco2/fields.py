@@ -13,6 +13,7 @@ from seatrue import columns
 from seatrue.files import read
 from seatrue.grids import Grid, Source, open_grid
 from seatrue.grids.points import no_overlap
+from seatrue.pco2.flux import AirSeaFlux
 from seatrue.pco2.quantities import QUANTITIES, quantity_of, require_column, standard
 from seatrue_shared.errors import SeatrueError
 
@@ -88,7 +89,7 @@ class Fields:
         self.grids = {key_of(name): open_grid(source) for name, source in grids.items()}
         self.units = {key_of(name): unit for name, unit in (units or {}).items()}
         if len(self.grids) < len(grids):
-            raise SeatrueError(f"Two of the grids {', '.join(grids)} are one quantity. Drop one.")
+            raise SeatrueError(f"Two of {', '.join(grids)} are one quantity. Choose with --grid.")
 
     def __contains__(self, name: str) -> bool:
         return self._source(name) in self.grids
@@ -124,10 +125,22 @@ class Fields:
             if key != "ice":  # often polar only
                 lat, lon = lat[rows], lon[cols]
 
-    def month(self, name: str, month: np.datetime64, cells: Cells) -> np.ndarray:
+    def refuse_mean_wind(self, flux: AirSeaFlux) -> None:
+        """Unless Γ was chosen for them, monthly means of the speed give too small a flux."""
+        if "wind" not in self.grids or "wind_squared" in self.grids:
+            return
+        wind = self.grids["wind"]
+        if wind.monthly and len(wind.layers) > 1 and not (flux.gamma or flux.mean_transfer):
+            raise SeatrueError(
+                "The square of a monthly mean wind is about a fifth below the mean square that "
+                "the flux needs. Give wind_squared or daily winds, or a Γ for this product with "
+                "--gamma or --mean-transfer."
+            )
+
+    def month(self, name: str, time_ms: int, cells: Cells) -> np.ndarray:
         """The month's mean in each cell, flat."""
         change = partial(self._standard, name)
-        return self.grid(name).cells(month, cells.lat, cells.lon, cells.size, change).ravel()
+        return self.grid(name).cells(time_ms, cells.lat, cells.lon, cells.size, change).ravel()
 
     def at(self, name: str, time_ms: np.ndarray, lat: np.ndarray, lon: np.ndarray) -> np.ndarray:
         return self._standard(name, self.grid(name).sample(time_ms, lat, lon))

@@ -36,7 +36,7 @@ def fit_report(model: "Pco2Network") -> Report:
     report.table(
         "Held-out scores, µatm",
         table.rename_axis("Latitude").reset_index(),
-        "Bias is predicted minus observed. The 90% intervals are set from these same errors.",
+        "Bias is predicted minus observed. Each fold's 90% intervals come from the other folds.",
         headline=True,
     )
     if len(model.trials_) > 1:
@@ -81,12 +81,14 @@ def _errors(rows: pd.DataFrame, chart: Chart, figure: Any) -> None:
     x, y = chart.place(rows.lat.to_numpy(), rows.lon.to_numpy())
     axes.set_facecolor("#dddddd")
     dots = axes.scatter(x, y, c=rows.error, s=9, lw=0, cmap="RdBu_r", vmin=-limit, vmax=limit)
-    figure.colorbar(dots, label="Predicted − observed, µatm", extend="both", shrink=0.8)
+    figure.colorbar(dots, label="Predicted − observed, µatm", extend="both", panchor=False)
 
 
 def _correlations(matrix: pd.DataFrame, figure: Any) -> None:
     axes, places = figure.subplots(), range(len(matrix))
-    figure.colorbar(axes.imshow(matrix, cmap="RdBu_r", vmin=-1, vmax=1), label="Pearson's ρ")
+    figure.colorbar(
+        axes.imshow(matrix, cmap="RdBu_r", vmin=-1, vmax=1), label="Pearson's ρ", panchor=False
+    )
     axes.set_xticks(places, matrix.columns, rotation=30, ha="right")
     axes.set_yticks(places, matrix.columns)
     for (row, column), rho in np.ndenumerate(matrix.to_numpy()):

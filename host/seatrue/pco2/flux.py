@@ -9,7 +9,6 @@ import pandas as pd
 from seatrue import columns
 from seatrue.gate import Gate
 from seatrue.model import Model, output_columns
-from seatrue.names import unknown
 from seatrue.pco2.quantities import QUANTITIES, column_of, conversion, standard
 from seatrue.program import Output, Program, Spec
 from seatrue.report import Report
@@ -17,6 +16,7 @@ from seatrue.storage import stored
 from seatrue_shared import seawater
 from seatrue_shared.errors import SeatrueError
 from seatrue_shared.flags import GOOD, SUSPECT
+from seatrue_shared.names import unknown
 from seatrue_shared.steps.flux import ICE_FREE, exchange
 
 FLUX_UNIT = "mmol m-2 d-1"

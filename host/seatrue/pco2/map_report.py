@@ -28,8 +28,10 @@ def map_report(analysis: Analysis) -> Report:
     if whole["suspect"] >= 0.005:
         report.summary.append(
             f"{whole['suspect']:.0%} of the area is flagged suspect: an input is missing, doubtful "
-            "or outside the training range. It counts in the totals."
+            "or outside the training range, or the sea is freezing and no ice was given. It counts "
+            "in the totals."
         )
+    report.summary += analysis.notes
     headings = {"band": "Latitude", "area": "Area, 10⁶ km²"}
     headings |= {n: f"{_NAMES[n]}, {'PgC/yr' if n == 'flux' else 'µatm'}" for n in names}
     headings |= {"flux_uncertainty": "± (90%)"}

@@ -25,6 +25,7 @@ from seatrue_shared.steps.flux import MEASURED_UNCERTAINTY
 _LOWEST_MEAN_HPA = (
     960  # a month's mean at sea is never lower: this cell's pressure is partly land's
 )
+_FREEZING = -1.5  # °C: as a month's mean, it means ice
 _NOMINAL_YEAR = np.arange("2001-01", "2002-01", dtype="M8[M]")
 _PCO2 = ("pco2", "pco2_uncertainty", "pco2_flag")
 
@@ -70,7 +71,7 @@ def predict_map(
         "title": "Surface pCO2 from a neural network",
         "source": f"Network fitted to {', '.join(model.sources_) or 'observations'}, with a "
         f"held-out RMSE of {model.scores_.rmse['all']:.1f} uatm.",
-    } | ({"comment": described(spec)} if with_flux else {})
+    } | ({"comment": _comment(spec, quantities)} if with_flux else {})
     block = partial(_predicted_block, model, fields, spec, quantities)
     return lazy_dataset(block, {n: VARIABLES[n] for n in names}, time_ms, cells, True, attrs)
 
@@ -100,7 +101,7 @@ def flux_map(grids: Mapping[str, Source], flux: AirSeaFlux | None = None) -> xr.
     _scale_gamma(spec, flux.mean_transfer, fields, quantities, time_ms, monthly)
     variables = {n: VARIABLES[n] for n in VARIABLES if n.startswith("flux")}
     variables |= {n: VARIABLES[n] for n in VARIABLES if "fco2" in n}
-    attrs = {"title": "Air-sea CO2 flux", "comment": described(spec)}
+    attrs = {"title": "Air-sea CO2 flux", "comment": _comment(spec, quantities)}
     block = partial(_measured_block, fields, spec, quantities, monthly)
     return lazy_dataset(block, variables, time_ms, cells, monthly, attrs)
 
@@ -114,8 +115,8 @@ def anomaly_map(source: Source, start: str | None = None, end: str | None = None
     if np.bincount(base.astype(int) % 12, minlength=12)[grid.months.astype(int) % 12].min() < 2:
         raise SeatrueError("An anomaly needs each calendar month at least twice. Give more years.")
     total, count = np.zeros((2, 12, len(cells.lat), len(cells.lon)), dtype=np.float32)
-    for month in base:
-        values = grid.cells(month, cells.lat, cells.lon, cells.size)
+    for month, time_ms in zip(base, mid_month_ms(base), strict=True):
+        values = grid.cells(time_ms, cells.lat, cells.lon, cells.size)
         total[month.astype(int) % 12] += np.nan_to_num(values)
         count[month.astype(int) % 12] += np.isfinite(values)
     normals, name = total / np.where(count, count, np.nan), f"{grid.name}_anomaly"
@@ -123,7 +124,7 @@ def anomaly_map(source: Source, start: str | None = None, end: str | None = None
     def block(time_ms: int, strip: Cells) -> dict[str, np.ndarray]:
         month = months_of(np.array(time_ms))
         normal = normals[month.astype(int) % 12, np.searchsorted(cells.lat, strip.lat)]
-        return {name: (grid.cells(month, strip.lat, strip.lon, strip.size) - normal).ravel()}
+        return {name: (grid.cells(time_ms, strip.lat, strip.lon, strip.size) - normal).ravel()}
 
     title = f"{grid.name} less its monthly mean from {base[0]} to {base[-1]}"
     variables = {name: {"long_name": title, "units": grid.unit or "1"}}
@@ -132,16 +133,14 @@ def anomaly_map(source: Source, start: str | None = None, end: str | None = None
 
 def _flux_quantities(given: set[str], fields: Fields, flux: AirSeaFlux) -> list[str]:
     quantities = choose(given, flux.constants or ())
-    if "wind_squared" in quantities and key_of("wind_squared") not in fields.grids:
-        wind = fields.grids.get("wind")
-        means = wind is not None and wind.monthly and len(wind.layers) > 1
-        if means and flux.gamma is None and flux.mean_transfer is None:
-            raise SeatrueError(
-                "The square of a monthly mean wind is about a fifth below the mean square that "
-                "the flux needs. Give wind_squared or daily winds, or a Γ for this product with "
-                "--gamma or --mean-transfer."
-            )
+    if not {"wind", "wind_squared"} & set(flux.constants or ()):
+        fields.refuse_mean_wind(flux)
     return quantities
+
+
+def _comment(spec: Spec, quantities: list[str]) -> str:
+    ice = "" if "ice" in quantities else ", with no ice"
+    return f"Flux from {', '.join(quantities)}{ice}. {described(spec)}"
 
 
 def _months(fields: Fields, names: list[str], start: str | None, end: str | None) -> np.ndarray:
@@ -184,7 +183,7 @@ def _gather(
         if key in spec["constants"]:
             values[key] = np.full(count, spec["constants"][key])
         elif monthly:
-            values[key] = fields.month(key, months_of(np.array(time_ms)), cells)
+            values[key] = fields.month(key, time_ms, cells)
         else:
             values[key] = fields.at(key, np.full(count, time_ms), *cells.points())
     return values
@@ -225,6 +224,8 @@ def _flux_fields(
     terms, doubts = evaluate(values, spec)
     if monthly and "pressure_hpa" in values:
         doubts = np.maximum(doubts, SUSPECT * (values["pressure_hpa"] < _LOWEST_MEAN_HPA))
+    if monthly and "ice" not in values:
+        doubts = np.maximum(doubts, SUSPECT * (values["sst"] < _FREEZING))
     spread = values.get("fco2_uncertainty", MEASURED_UNCERTAINTY)
     flux, delta = terms["flux"], terms["delta_fco2"]
     return output_columns("flux", flux, terms["flux_uncertainty"], np.maximum(flags, doubts)) | {

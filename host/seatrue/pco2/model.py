@@ -13,11 +13,10 @@ from sklearn.model_selection import ParameterGrid
 from seatrue import columns, parallel, validation
 from seatrue.gate import Gate, input_flags
 from seatrue.model import Model, output_columns
-from seatrue.names import unknown
 from seatrue.pco2 import features
 from seatrue.pco2.bands import Bands, band_of, scores_by_band
 from seatrue.pco2.drift import AirTrend
-from seatrue.pco2.features import TIME, YEAR_MS
+from seatrue.pco2.features import TIME, YEAR_MS, Values
 from seatrue.pco2.quantities import in_usual_units, position, quantity_of, require_column, standard
 from seatrue.pco2.recipes import RECIPES, Fitted, enough_epochs
 from seatrue.pco2.splits import split_rows
@@ -26,9 +25,11 @@ from seatrue.report import Report, thinned
 from seatrue.storage import stored
 from seatrue_shared.errors import SeatrueError
 from seatrue_shared.flags import SUSPECT
+from seatrue_shared.names import unknown
 
 _LEAST_ROWS = 50
 _EXAMPLE_ROWS = 400
+_MOORED = 0.5  # degrees
 _TUNABLE = ("hidden", "members", "epochs", "learning_rate", "weight_decay", "dropout")
 
 
@@ -85,59 +86,49 @@ class Pco2Network(RegressorMixin, Model):
         if self.method not in RECIPES:
             raise SeatrueError(unknown("method", self.method, RECIPES))
         table = self._training_rows(columns.as_table(X), y)
-        observed = table[self.target_].to_numpy()
         self._choose_features(table)
         values = features.with_gaps(self.terms_, self._values(table)[0], self.seed)
-        x, time_ms, lat = (
-            features.transform(self.terms_, values)[0],
-            values[TIME],
-            values[self.lat_],
-        )
-        base = self._base(values)
+        time_ms, lat, lon = values[TIME], values[self.lat_], values[self.lon_]
         cruises = None
         if self.group:
             cruises = pd.factorize(table[columns.find(table, self.group)], sort=True)[0]
-        self.split_, split = split_rows(
-            self.split, self.folds, time_ms, lat, values[self.lon_], cruises
-        )
+        self.split_, split = split_rows(self.split, self.folds, time_ms, lat, lon, cruises)
 
-        job = partial(_train, x, observed - base, time_ms, self.method == "ensemble")
+        observed = table[self.target_].to_numpy()
+        x, spikes = features.transform(self.terms_, values)
+        y = observed - self._base(values)
+        job = partial(_train, x, y, time_ms, self.method == "ensemble")
         trials, pairs = self._trials(len(table)), list(validation.folds(split))
-        fits = iter(parallel.each(job, [(s, a) for s in trials for a, _ in pairs], "Folds"))
-        held_out = np.tile(base, (len(trials), 1))
-        for predicted in held_out:
+        jobs = [(settings, rows[~spikes[rows]]) for settings in trials for rows, _ in pairs]
+        fits = iter(parallel.each(job, jobs, "Folds"))
+        errors = np.tile(-y, (len(trials), 1))
+        for error in errors:
             for (_, rows), fitted in zip(pairs, fits, strict=False):
-                predicted[rows] += fitted.predict(x[rows], time_ms[rows])
-        errors = [validation.rms(predicted - observed) for predicted in held_out]
-        self.settings_, predicted = trials[np.argmin(errors)], held_out[np.argmin(errors)]
+                error[rows] += fitted.predict(x[rows], time_ms[rows])
         self.trials_ = pd.DataFrame(
-            [{name: str(s[name]) for name in self.search or ()} for s in trials]
-        ).assign(RMSE=errors)
+            [{name: str(settings[name]) for name in self.search or ()} for settings in trials]
+        ).assign(RMSE=[validation.rms(error) for error in errors])
+        best = self.trials_["RMSE"].argmin()
+        self.settings_ = trials[best]
+        self._judge(observed, errors[best], values, split)
 
-        order = np.random.default_rng(self.seed).permutation(len(table))
+        order = np.random.default_rng(self.seed).permutation(np.flatnonzero(~spikes))
         spare, kept = np.split(order, [min(_EXAMPLE_ROWS, len(table) // 25)])
-        [self.fitted_] = parallel.each(job, [(self.settings_, np.sort(kept))], "Final network")
+        [self.fitted_] = parallel.each(job, [(self.settings_, kept)], "Final network")
         self.examples_ = table.iloc[spare][[self.time_, *self.gate_.names]].reset_index(drop=True)
-
-        years = features.years_of(time_ms)
-        self.bands_ = Bands.fit(
-            lat, predicted - observed, years if self.split_ == "year" else split
-        )
-        self.scores_ = scores_by_band(lat, observed, predicted, self.bands_.single[band_of(lat)])
-        self.folds_, self.sd_ = len(pairs), float(observed.std())
-        rows = pd.DataFrame({"year": years, "lat": lat, "lon": values[self.lon_]})
-        rows = rows.assign(observed=observed, error=predicted - observed)
-        self.years_ = rows.groupby("year")["error"].agg(["mean", "size"])
-        self.held_out_ = rows[thinned(len(rows))].astype(np.float32).reset_index(drop=True)
         return self
 
     def predict(self, X: pd.DataFrame) -> np.ndarray:
         return self.outputs(columns.as_table(X))[self.output_].to_numpy()
 
     def outputs(self, table: pd.DataFrame) -> pd.DataFrame:
-        table = in_usual_units(table, self.gate_.names)
-        table[self.lat_], table[self.lon_] = position(table, self.lat_, self.lon_)
-        return self.estimate(table)
+        usual = in_usual_units(table, self.gate_.names)
+        usual[self.lat_], usual[self.lon_] = position(table, self.lat_, self.lon_)
+        result = self.estimate(usual)
+        if air := columns.lookup(table, self.xco2_):  # the trend stands in for an impossible one
+            flag = f"{self.output_}_flag"
+            result[flag] = result[flag].clip(SUSPECT * (table[air].notna() & usual[air].isna()))
+        return result.astype({result.columns[-1]: np.int8})
 
     def estimate(self, table: pd.DataFrame) -> pd.DataFrame:
         """`outputs`, for a table whose units are known to be the usual ones."""
@@ -145,7 +136,8 @@ class Pco2Network(RegressorMixin, Model):
         x, suspect = features.transform(self.terms_, values)
         estimate = self._base(values) + self.fitted_.predict(x, values[TIME])
         spread = self.bands_.single[band_of(values[self.lat_])]
-        flags = np.maximum(flags, SUSPECT * suspect)
+        low, high = self.fitted_.network.scaling.limits.astype(x.dtype)
+        flags = np.maximum(flags, SUSPECT * (suspect | ((x < low) | (x > high)).any(axis=1)))
         return pd.DataFrame(output_columns(self.output_, estimate, spread, flags), table.index)
 
     def program(self, target: str = "pi", quantize: str = "int16x8") -> Program:
@@ -229,14 +221,16 @@ class Pco2Network(RegressorMixin, Model):
         if paper:  # its network takes the air as one more input, and cannot extrapolate it
             air = table[self.xco2_].to_numpy()
             self.terms_.append(features.value_term(self.xco2_, air, required=True, logs=False))
-        margin = 1 + 0.05 * np.ptp(lat)
+        lon = table[self.lon_].to_numpy()
+        self.region_ = south, north, west, east = features.region(lat, lon)
+        # A mooring's swing about its anchor says nothing of the sea.
+        tall, wide = north - south > _MOORED, ((east - west) % 360 or 360) > _MOORED
         self.terms_ += [
-            {"input": self.lat_, "range": [float(lat.min() - margin), float(lat.max() + margin)]},
-            features.angle_term(self.lat_, 360, recipe.lat_harmonics),
-            features.angle_term(self.lon_, 360, recipe.lon_harmonics, table[self.lon_].to_numpy()),
+            *[{"input": self.lat_}] * tall,
+            features.angle_term(self.lat_, 360, recipe.lat_harmonics * tall, lat),
+            features.angle_term(self.lon_, 360, recipe.lon_harmonics * wide, lon),
             features.angle_term(None, YEAR_MS, recipe.season_harmonics, time_ms),
         ]
-        self.region_ = features.region(lat, table[self.lon_].to_numpy())
         names = [*self.inputs_, self.lat_, self.lon_, self.xco2_]
         optional = [self.xco2_, *(term["input"] for term in self.terms_ if term.get("marked"))]
         self.gate_ = Gate.fit(table, names, unbounded=names, optional=optional)
@@ -250,7 +244,21 @@ class Pco2Network(RegressorMixin, Model):
         settings |= {k: getattr(self, k) for k in _TUNABLE if getattr(self, k) is not None}
         return [settings | trial for trial in ParameterGrid(dict(self.search or {}))]
 
-    def _values(self, table: pd.DataFrame) -> tuple[dict[str, np.ndarray], np.ndarray]:
+    def _judge(
+        self, observed: np.ndarray, errors: np.ndarray, values: Values, split: np.ndarray
+    ) -> None:
+        """Keep what the held-out errors say: intervals, scores, and some rows to plot."""
+        years, lat = features.years_of(values[TIME]), values[self.lat_]
+        self.bands_ = Bands.fit(lat, errors, years if np.ptp(years) > 1 else split)
+        self.scores_ = scores_by_band(lat, observed, observed + errors, split)
+        self.folds_, self.sd_ = len(np.unique(split)), float(observed.std())
+        rows = pd.DataFrame(
+            {"lat": lat, "lon": values[self.lon_], "observed": observed, "error": errors}
+        )
+        self.years_ = rows.groupby(years)["error"].agg(["mean", "size"])
+        self.held_out_ = rows[thinned(len(rows))].astype(np.float32).reset_index(drop=True)
+
+    def _values(self, table: pd.DataFrame) -> tuple[Values, np.ndarray]:
         """The inputs by name, with the air's trend where xCO2 is missing, and each row's flag."""
         matrix, flags = self.gate_.apply(table)
         values = dict(zip(self.gate_.names, matrix.T, strict=True))
@@ -260,7 +268,7 @@ class Pco2Network(RegressorMixin, Model):
         )
         return values, np.maximum(flags, SUSPECT * stale)
 
-    def _base(self, values: dict[str, np.ndarray]) -> np.ndarray:
+    def _base(self, values: Values) -> np.ndarray:
         return values[self.xco2_] * (self.method == "ensemble")
 
 

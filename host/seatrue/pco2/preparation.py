@@ -1,9 +1,10 @@
-"""From underway or SOCAT observations to a training table of monthly cells."""
+"""Observations joined to grids: as monthly cells to train on, or row by row for the flux."""
 
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
+from sklearn.base import clone
 
 from seatrue import columns
 from seatrue.gate import input_flags
@@ -11,6 +12,7 @@ from seatrue.grids import Source
 from seatrue.grids.grid import mid_month_ms, months_of
 from seatrue.grids.points import require_overlap
 from seatrue.pco2.fields import Cells, Fields
+from seatrue.pco2.flux import AirSeaFlux
 from seatrue.pco2.quantities import (
     QUANTITIES,
     column_of,
@@ -48,24 +50,26 @@ def prepare(
         for step, rows in track(months.items(), f"Sampling {name}", len(months)):
             (y, row), (x, column) = (np.unique(a[rows], return_inverse=True) for a in (lat, lon))
             cells = Cells(y, x, (resolution, resolution))
-            values[rows] = fields.month(name, months_of(np.array(step)), cells)[
-                row * len(x) + column
-            ]
+            values[rows] = fields.month(name, step, cells)[row * len(x) + column]
         table[name] = values
     return table
 
 
-def sampled(
-    table: pd.DataFrame, grids: Mapping[str, Source], units: Mapping[str, str] | None = None
-) -> pd.DataFrame:
-    """`table` with each grid at its rows' own times and places, in the usual units."""
-    fields, table = Fields(grids, units), table.copy()
+def with_grids(
+    table: pd.DataFrame, grids: Mapping[str, Source], flux: AirSeaFlux
+) -> tuple[pd.DataFrame, AirSeaFlux]:
+    """`table` with each grid at its rows' own times and places, and `flux` set to use them."""
+    fields, table = Fields(grids, flux.units), table.copy()
+    fields.refuse_mean_wind(flux)
     lat, lon = position(table, require_column(table, "lat"), require_column(table, "lon"))
     time_ms = columns.times_ms(table, "time")
-    for name in grids:
+    for name in fields.grids:
         _add(table, name, fields, time_ms, lat, lon)
         table[name] = fields.at(name, time_ms, lat, lon)
-    return table
+    return table, clone(flux).set_params(
+        columns={name: name for name in fields.grids} | (flux.columns or {}),
+        units={q: unit for q, unit in (flux.units or {}).items() if q not in fields.grids},
+    )
 
 
 def _add(table: pd.DataFrame, name: str, fields: Fields, *points: np.ndarray) -> None:

@@ -12,8 +12,8 @@ import numpy as np
 import pandas as pd
 
 from seatrue import columns
-from seatrue.names import unknown
 from seatrue_shared.errors import SeatrueError
+from seatrue_shared.names import unknown
 from seatrue_shared.steps.flux import LIMITS
 
 Units = dict[str, tuple[float, float]]  # spellings, the first for messages: (scale, offset)

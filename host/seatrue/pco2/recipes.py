@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from seatrue.gate import trusted_range
 from seatrue.networks import Mlp, fit_mlp
 from seatrue.pco2.drift import Offset
 from seatrue.storage import stored
@@ -46,7 +47,8 @@ RECIPES = {
             "epochs": 60,
             "learning_rate": 1e-3,
             "weight_decay": 0.0,
-            "dropout": 0.5,
+            "dropout": (0, 0.5) * 3,
+            "optimizer": "rmsprop",
             "activation": "tanh",
             "scaling": "minmax",
             "anneal": False,
@@ -74,9 +76,10 @@ class Fitted:
         cls, x: np.ndarray, y: np.ndarray, time_ms: np.ndarray, drifts: bool, **settings: Any
     ) -> "Fitted":
         """Ships went to other places in other years, so the offset is taken from residuals."""
+        y = np.clip(y, *trusted_range("the target", y))  # one glitch would outweigh the rest
         if not drifts:
             return cls(fit_mlp(x, y, batch=_BATCH, **settings), Offset(np.zeros(1), np.zeros(1)))
-        brief = settings | {"members": 1, "epochs": -(-settings["epochs"] // 3)}
+        brief: dict[str, Any] = settings | {"members": 1, "epochs": -(-settings["epochs"] // 3)}
         first = Offset.fit(time_ms, y - fit_mlp(x, y, batch=_BATCH, **brief).predict(x))
         network = fit_mlp(x, y - first(time_ms), batch=_BATCH, **settings)
         return cls(network, Offset.fit(time_ms, y - network.predict(x)))

@@ -3,9 +3,9 @@
 import numpy as np
 
 from seatrue import validation
-from seatrue.names import unknown
 from seatrue.pco2.features import years_of
 from seatrue_shared.errors import SeatrueError
+from seatrue_shared.names import unknown
 
 SPLITS = ("auto", "year", "cruise", "block", "time")
 _BLOCKS_ACROSS = (6, 18)  # of the data's extent, in latitude and longitude

@@ -117,7 +117,7 @@ def test_cells_average_a_finer_daily_field_over_valid_values():
     fine = np.arange(8) / 4 + 0.125
     grid = open_grid(field(values, fine, fine - 1, time=days))
     centres = np.array([0.5, 1.5])
-    got = grid.cells(np.datetime64("2020-02"), centres, centres + 359, (1, 1), np.square)
+    got = grid.cells(ms("2020-02-15")[0], centres, centres + 359, (1, 1), np.square)
     expected = np.nanmean(values[31:].reshape(29, 2, 4, 2, 4) ** 2, axis=(0, 2, 4))
     np.testing.assert_allclose(got, expected)
 
