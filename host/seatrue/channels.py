@@ -2,6 +2,7 @@
 
 `500`, `Wave_500`, `X500.0` and `500,0 nm` all name the channel at 500. The channels of one
 spectrum share the words around their numbers, which sets them apart from `NO3` or `mz32`.
+A node's export numbers them instead, as `spectrum[0]`, in the order that the model knows.
 """
 
 import re
@@ -68,10 +69,12 @@ def channel_values(table: pd.DataFrame, names: Sequence[Any]) -> np.ndarray:
 
 
 def channel_matrix(table: pd.DataFrame, wavelengths: Sequence[float | None]) -> np.ndarray:
-    """The spectra at these wavelengths, shaped (rows, wavelengths). None gives a column of NaN."""
+    """The spectra at these wavelengths, shaped (rows, wavelengths). None marks an unused one."""
     every = np.array(wavelengths, dtype=float)
     used = ~np.isnan(every)
     wanted, channels = every[used], find_channels(table)
+    if len(channels) == len(every) and str(next(iter(channels))).endswith("[0]"):
+        return channel_values(table, list(channels))
     names = sorted(channels, key=channels.__getitem__)
     present = np.array([channels[name] for name in names])
     nearest = np.searchsorted((present[1:] + present[:-1]) / 2, wanted)

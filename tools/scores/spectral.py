@@ -1,4 +1,7 @@
-"""Every spectral method on 18 cases: six targets, with every third row held out at three offsets."""
+"""Every spectral method on 18 cases: six targets, every third row held out at three offsets."""
+
+from dataclasses import asdict
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -10,6 +13,7 @@ from seatrue.spectral.methods import SETTINGS
 from seatrue.spectral.pls import pls_coefficients, pls_held_out
 from seatrue.spectral.ridge import rms_by_column
 from seatrue.validation import rms
+from seatrue_shared.runner import Runner
 
 TARGETS = [
     ("leaf", "water"),
@@ -50,11 +54,27 @@ def measure(method):
     return pd.DataFrame(rows, columns=["case", "ratio", "coverage", "good"])
 
 
+def single_precision_error(target, train, test):
+    """The linear form's worst error on a board, in deviations of the target.
+
+    Python's floats yield to numpy's float32, so with such a spectrum every operation rounds.
+    """
+    model = SpectralCalibration("auto-linear", target, split=None).fit(train)
+    runner = Runner(asdict(model.program("micropython")))
+    spectra = test.filter(regex=r"^\d").to_numpy(np.float32)
+    with patch("seatrue_shared.steps.affine.gather", lambda v, n: np.hstack([v[k] for k in n])):
+        results = pd.DataFrame([runner.run(0, {"spectrum": spectrum}) for spectrum in spectra])
+    assert results[f"{target}_predicted"].dtype == np.float32
+    return (results.to_numpy() - model.outputs(test)).abs().max(axis=None) / model.sd_
+
+
 def geometric_mean(ratios):
     return float(np.exp(np.log(ratios).mean()))
 
 
 def run():
+    worst = max(single_precision_error(*case[1:]) for case in cases())
+    yield Row("spectral auto-linear: worst error in single precision, sd", worst, "≤ 0.001")
     for method in SETTINGS:
         table, default = measure(method), method == "auto"
         name = f"spectral {method}"

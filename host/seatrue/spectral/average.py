@@ -17,7 +17,6 @@ from seatrue.spectral.preprocessing import View
 from seatrue.spectral.ridge import PENALTIES, RidgePath, rms_by_column
 from seatrue.validation import rms
 
-PREPROCESSINGS = ((False, 0), (True, 0), (False, 1), (False, 2), (True, 1))  # SNV, derivative
 LEAST_WEIGHT = 0.01  # lighter members would cost a node time, and change nothing
 MOST_CENTERS = 800
 _KERNEL_AXES = 32  # later components hold noise, and each costs a node a pass over the spectrum
@@ -28,8 +27,11 @@ _KERNEL_PENALTIES = PENALTIES[6::2]
 
 def members(views: Iterable[View], y: np.ndarray, split: np.ndarray, kernels: bool) -> list[Fit]:
     fits = []
+    kinds = {"ridge": fit_ridge, "kernel ridge": fit_kernel} if kernels else {"ridge": fit_ridge}
     for view in views:
-        for kind, method in [("ridge", fit_ridge), ("kernel ridge", fit_kernel)][: 1 + kernels]:
+        if not len(view.axes.singular):  # as under SNV, when spectra differ in scale alone
+            continue
+        for kind, method in kinds.items():
             fit = method(view, y, split)
             fits.append(replace(fit, settings={"model": kind, "preprocessing": view.name}))
     return fits

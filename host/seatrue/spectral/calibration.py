@@ -2,6 +2,7 @@
 
 from array import array
 from collections.abc import Sequence
+from math import sqrt
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
@@ -14,7 +15,6 @@ from seatrue import columns
 from seatrue.channels import channel_matrix, channel_values, find_channels, span
 from seatrue.gate import input_flags
 from seatrue.model import Model, output_columns
-from seatrue.names import unknown
 from seatrue.program import Output, Program, Spec
 from seatrue.spectral import findings
 from seatrue.spectral.methods import SETTINGS, Recipe, fit_methods
@@ -27,11 +27,13 @@ from seatrue.storage import stored
 from seatrue.validation import half_width, rms
 from seatrue_shared.errors import SeatrueError
 from seatrue_shared.flags import BAD, GOOD, SUSPECT
+from seatrue_shared.names import unknown
 
 if TYPE_CHECKING:
     from seatrue.report import Report
 
 _EXAMPLE_ROWS = 24
+_AVERAGE_CHOICES = 3  # λ, the kernel's length, and the weights
 _LEAST = {"components": 1, "basis_size": 1, "degree": 0, "order": 0, "folds": 2}
 _LEAST |= {"derivative": 0, "window": 1, "polynomial": 0}
 
@@ -113,10 +115,10 @@ class SpectralCalibration(RegressorMixin, Model):
         held = np.zeros(len(y), dtype=bool)
         if self.split:
             held = held_out_rows(self.split, x, units, self.seed)
-            rest = (x[~held], y[~held], units[~held])
-            if np.ptp(rest[1]) == 0:
+            rest = ~held
+            if np.ptp(y[rest]) == 0:
                 raise SeatrueError("This split leaves one lab value to fit on. Split another way.")
-            compared = fit_methods(list(SETTINGS), recipe, *rest, settings)
+            compared = fit_methods(list(SETTINGS), recipe, x[rest], y[rest], units[rest], settings)
         fits = fit_methods([self.method], recipe, x, y, units, settings)
         fit = fits[self.method]
         self.predictor_, self.settings_, self.rmsecv_ = fit.predictor, fit.settings, rms(fit.errors)
@@ -125,11 +127,15 @@ class SpectralCalibration(RegressorMixin, Model):
 
         # A node sees single scans, which scatter more than the averages that were fitted.
         scans, owner = samples.scans, samples.owner
-        scatter = fit.predictor.predict(scans) - fit.predictor.predict(x)[owner]
-        self.uncertainty_ = half_width(fit.errors[owner] - scatter)
+        predict = fit.predictor.predict
+        scatter = 0 if scans is x else predict(scans) - predict(x)[owner]
+        # Each setting that RMSECV chose flatters its MSE by about 2/n, as in Akaike's criterion.
+        chosen = len(SETTINGS[self.method]) - len(settings[self.method])
+        chosen = _AVERAGE_CHOICES if "members" in fit.settings else chosen
+        self.uncertainty_ = half_width(fit.errors[owner] - scatter) * sqrt(1 + 2 * chosen / len(y))
         snv = all(part.snv for part in fit.predictor.parts)
-        view = View(scans, self.wavelengths_, snv)
-        self.novelty_ = Novelty.fit(view, y, recipe.split(units)[owner])
+        split = recipe.split(units)[owner]
+        self.novelty_ = Novelty.fit(View(scans, self.wavelengths_, snv), y, split)
         self.findings_ = findings.collect(self, samples, compared if self.split else fits, held)
         return self
 
@@ -180,6 +186,7 @@ class SpectralCalibration(RegressorMixin, Model):
                 raise SeatrueError("No lab values were given. Pass y, or name the target column.")
             named.append(columns.find(table, self.target))
             y, self.unit_ = columns.numbers(table, self.target), columns.unit(table, self.target)
+            y = np.where(input_flags(table, self.target) < SUSPECT, y, np.nan)
         y = np.asarray(y, dtype=float).ravel()
         for what, given in (("lab values", y), ("groups", groups)):
             if given is not None and len(given) != len(table):
@@ -205,10 +212,15 @@ class SpectralCalibration(RegressorMixin, Model):
         """RMSEC, RMSECV, RMSEP, r, RPD and bias, with a row for each method."""
         return self.findings_.scores
 
+    def _wanted(self) -> list[float | None]:
+        """The instrument's wavelengths, with None for those that the model does not read."""
+        return [float(w) if u else None for w, u in zip(self.channels_, self.used_, strict=True)]
+
     def _spectra(self, X: Any) -> tuple[pd.DataFrame, np.ndarray]:
         check_is_fitted(self, "predictor_")
         table = self._table(X, self.channels_)
-        spectra = channel_matrix(table, self.wavelengths_.tolist())
+        spectra = channel_matrix(table, self._wanted())
+        spectra = spectra if self.used_.all() else spectra[:, self.used_]
         return table, to_absorbance(spectra) if self.absorbance else spectra
 
     def predict(self, X: Any) -> np.ndarray:
@@ -219,8 +231,8 @@ class SpectralCalibration(RegressorMixin, Model):
     def distances(self, X: Any) -> pd.DataFrame:
         """Each spectrum's leverage and residual, as shares of the limits that flag it."""
         table, spectra = self._spectra(X)
-        leverage, residual = self.novelty_.distances(spectra)
-        return pd.DataFrame({"leverage": leverage, "residual": residual}, index=table.index)
+        shares = self.novelty_.distances(spectra)
+        return pd.DataFrame(shares, index=table.index, columns=["leverage", "residual"])
 
     def outputs(self, table: pd.DataFrame) -> pd.DataFrame:
         table, spectra = self._spectra(table)
@@ -246,8 +258,7 @@ class SpectralCalibration(RegressorMixin, Model):
             steps[0] |= {"channels": array("I", np.flatnonzero(self.used_).tolist())}
         steps += self.predictor_.steps(source, name)
         steps.append(self.novelty_.step(SNV_NAME if self.novelty_.snv else source, name))
-        wavelengths = np.where(self.used_, self.channels_.astype(object), np.array(None)).tolist()
-        spectrum = {"name": self.field, "size": len(wavelengths), "wavelengths": wavelengths}
+        spectrum = {"name": self.field, "size": len(self.used_), "wavelengths": self._wanted()}
         output = Output(name, self.sd_, self.rmsecv_, self.unit_, self.uncertainty_)
         note = f"The node needs a field {self.field!r} with {span(self.channels_)}, in file order."
         return Program(f"spectral {self.method}", [spectrum], steps, [output], notes=[note])

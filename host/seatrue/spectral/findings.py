@@ -42,7 +42,7 @@ def collect(
 ) -> Findings:
     x, y, own = samples.x, samples.y, fits[model.method]
     mean, noise = x.mean(axis=0), channel_noise(samples, model.wavelengths_)
-    centred = x[thinned(len(x))] - mean
+    centred = x[:: 1 + len(x) // 1000] - mean
     merit = {
         name: figures_of_merit(fit.predictor.slope(mean), centred, noise)
         for name, fit in fits.items()
@@ -57,19 +57,19 @@ def collect(
             f"The table's models were fitted on {np.sum(~held):,} samples and scored on the other "
             f"{held.sum():,} ({how}). The saved model was then fitted on all."
         )
-    strays = np.maximum(*model.novelty_.distances(samples.scans)) > 1
+    strays = model.novelty_.distances(samples.scans).max(axis=1) > 1
     if strays.any():
         rows = ", ".join(str(row + 1) for row in samples.rows[strays][:10])
         notes.append(
-            f"Spectra unlike the rest: {strays.sum():,}, at data rows {rows}"
-            f"{' and more' if strays.sum() > 10 else ''}. They were fitted. Remove any that are spoilt."
+            f"Spectra unlike the rest: {strays.sum():,}, starting with data rows {rows}. They were "
+            "fitted like the others. Remove any that are spoilt."
         )
     return Findings(
         score_table(fits, x, y, held),
         pd.DataFrame.from_dict(merit, orient="index").rename_axis("method"),
         {name: _in_words(fit.settings) for name, fit in fits.items()},
         {name: fit.curves for name, fit in fits.items()},
-        points if len(y) <= 5000 else points.sample(5000, random_state=0).reset_index(drop=True),
+        points.sort_values("held_out")[thinned(len(y))].reset_index(drop=True),
         mean,
         noise,
         notes,
@@ -90,9 +90,12 @@ def report(model: "SpectralCalibration") -> Report:
         f"Saved model: {model.method} ({_in_words(model.settings_)}). Its RMSECV is "
         f"{model.rmsecv_:.3g}{unit}, and its 90% interval ±{model.uncertainty_:.3g}{unit}.",
     )
+    scores = found.scores.copy()
+    if "r" in scores:  # three digits would show every good calibration as 1
+        scores["r"] = scores["r"].map("{:.4f}".format, na_action="ignore")
     page.table(
         "Methods",
-        found.scores.reset_index(),
+        scores.reset_index(),
         "RMSEC is the error on the fitted samples and RMSECV that of cross-validation, which chose "
         "the settings. RMSEP, r, RPD (standard deviation over RMSEP) and bias are on held-out "
         "samples: trust these. PSR-NAS is cross-validated in at most ten folds.",
@@ -117,8 +120,8 @@ def report(model: "SpectralCalibration") -> Report:
     page.table(
         "Figures of merit",
         found.merit.reset_index().assign(settings=list(found.settings.values())),
-        "Sensitivity is the net analyte signal for one unit of analyte. Selectivity is its share of "
-        "the spectra's variation. The detection limit is 3.3 times the noise of a channel "
+        "Sensitivity is the net analyte signal for one unit of analyte. Selectivity is its share "
+        "of the spectra's variation. The detection limit is 3.3 times the noise of a channel "
         f"({found.noise:.2g}) over the sensitivity: it counts instrument noise alone, and RMSEP "
         "is nearer to what real samples allow.",
     )
@@ -151,8 +154,9 @@ def _draw_curves(curves: dict[str, dict[str, tuple[np.ndarray, np.ndarray]]], fi
             tried = tried / tried[best] if name == "penalty" else tried
             panels[name].plot(tried, rmsecv, "-o", markevery=[best], color=f"C{i}", label=method)
             least.append(rmsecv[best])
-    panels["penalty"].set(xscale="log", xlim=(1e-5, 1e5), xlabel="λ / chosen λ", ylabel="RMSECV")
-    panels["penalty"].set_ylim(0, 3 * max(least))
+    panels["penalty"].set(xscale="log", xlim=(1e-4, 1e4), xlabel="λ / chosen λ", ylabel="RMSECV")
+    top = min(3 * max(least), panels["penalty"].get_ylim()[1])
+    panels["penalty"].set_ylim(max(0, min(least) - 0.1 * (top - min(least))), top)
     panels["components"].set(xlabel="components, h")
     panels["components"].locator_params(axis="x", integer=True)
     for panel in panels.values():

@@ -9,10 +9,11 @@ import numpy as np
 import pandas as pd
 
 from seatrue import parallel
-from seatrue.spectral.average import PREPROCESSINGS, average, members
+from seatrue.progress import track
+from seatrue.spectral.average import average, members
 from seatrue.spectral.classic import fit_pcr, fit_pls, fit_ridge
 from seatrue.spectral.predictor import Fit
-from seatrue.spectral.preprocessing import View
+from seatrue.spectral.preprocessing import Filtered, View
 from seatrue.spectral.psr import fit_psr
 from seatrue.validation import rms
 from seatrue_shared.errors import SeatrueError
@@ -47,20 +48,27 @@ class Recipe:
     polynomial: int
     folds: int | None
 
-    def views(self, x: np.ndarray, several: bool) -> Iterator[View]:
-        """The preprocessing asked for or, if `several` and there is none, the average's five."""
-        choices = [(self.snv, self.derivative, self.window)]
-        if several and not self.snv and not self.derivative:
-            choices = [(snv, d, self.window if d else None) for snv, d in PREPROCESSINGS]
-        for i, choice in enumerate(choices):
-            view = View(x, self.wavelengths, *choice, self.polynomial)
-            if view.varies:
-                yield view
-            elif i == 0:
-                raise SeatrueError(
-                    f"The spectra ({view.name}) are all alike, so nothing can be learnt from "
-                    "them. Check the channels, or leave out the preprocessing."
-                )
+    def view(self, x: np.ndarray) -> View:
+        """The spectra under the preprocessing that was asked for."""
+        view = View(x, self.wavelengths, self.snv)
+        if self.derivative or self.window:
+            view = Filtered(view, self.derivative, self.window, self.polynomial)
+        if not len(view.axes.singular):
+            raise SeatrueError(
+                f"The spectra ({view.name}) are all alike, so nothing can be learnt from them. "
+                "Check the channels, or leave out the preprocessing."
+            )
+        return view
+
+    def variants(self, view: View, x: np.ndarray) -> Iterator[View]:
+        """For the average: `view` alone if it was chosen, and otherwise four more with it."""
+        yield view
+        if not (self.snv or self.derivative):
+            raw = View(x, self.wavelengths) if self.window else view
+            yield Filtered(raw, 1, self.window, self.polynomial)
+            yield Filtered(raw, 2, self.window, max(2, self.polynomial))
+            yield (scaled := View(x, self.wavelengths, snv=True))
+            yield Filtered(scaled, 1, self.window, self.polynomial)
 
     def split(self, units: np.ndarray) -> np.ndarray:
         """A fold for each row: one for every unit, unless fewer were asked for."""
@@ -82,16 +90,16 @@ def fit_methods(
     settings: dict[str, dict[str, Any]],
 ) -> dict[str, Fit]:
     """Tune each method. `settings` holds, by method, what is not left to RMSECV."""
-    split, fits = recipe.split(units), {}
-    if single := [name for name in names if name in _SINGLE]:
-        (view,) = recipe.views(x, several=False)
+    split, view = recipe.split(units), recipe.view(x)
 
-        def tune(name: str) -> Fit:
-            return _SINGLE[name](view, y, split, **settings.get(name, {}))
+    def tune(name: str) -> Fit:
+        return _SINGLE[name](view, y, split, **settings.get(name, {}))
 
-        fits.update(zip(single, parallel.each(tune, single, "Tuning methods"), strict=True))
+    single = [name for name in names if name in _SINGLE]
+    fits = dict(zip(single, parallel.each(tune, single, "Tuning methods"), strict=True))
     if len(single) < len(names):
-        every = members(recipe.views(x, several=True), y, split, kernels="auto" in names)
+        views = track(recipe.variants(view, x), "Tuning the average", 5)
+        every = members(views, y, split, kernels="auto" in names)
         fits["auto"] = average(every)
         fits["auto-linear"] = average([fit for fit in every if not fit.predictor.has_kernels])
     return {name: fits[name] for name in names}
@@ -108,9 +116,9 @@ def score_table(
         row = {"method": name, "RMSEC": rms(errors[~held]), "RMSECV": rms(fit.errors)}
         if held.any():
             with np.errstate(all="ignore"):  # the held-out lab values may all be equal
-                row["RMSEP"] = rms(errors[held])
+                row["RMSEP"] = rmsep = rms(errors[held])
                 row["r"] = np.corrcoef(y[held], predicted[held])[0, 1] if held.sum() > 1 else np.nan
-                row["RPD"] = pd.Series(y[held]).std() / np.float64(row["RMSEP"])
+                row["RPD"] = np.divide(pd.Series(y[held]).std(), rmsep)
                 row["bias"] = errors[held].mean()
         rows.append(row)
     return pd.DataFrame(rows).set_index("method")

@@ -11,13 +11,13 @@ import numpy as np
 
 from seatrue.program import Spec, floats
 from seatrue.spectral.pls import fold_components
-from seatrue.spectral.preprocessing import View, standard_normal_variate
+from seatrue.spectral.preprocessing import View, in_blocks, standard_normal_variate
 from seatrue.spectral.splits import fewer_folds
 from seatrue.storage import stored
 from seatrue.validation import folds
 
 MOST_AXES = 8
-MARGIN = 1.5  # over the farthest held-out spectrum
+MARGIN = 1.3  # over the farthest held-out spectrum
 VALUE_MARGIN = 0.25  # of the span of the lab values
 _STRAY = 3  # times the 90% quantile. A spoilt calibration spectrum must not set the limit.
 _ROUNDING = 1e-5  # of a spectrum's length: what single precision and a printed file may lose
@@ -55,17 +55,20 @@ class Novelty:
         axes = right[:, :count].T.astype(np.float32)
         return cls(view.snv, view.center, axes, reach, residual, limits)
 
-    def distances(self, spectra: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Each spectrum's leverage and residual, as shares of their limits."""
+    def distances(self, spectra: np.ndarray) -> np.ndarray:
+        """Each spectrum's leverage and residual as shares of their limits, shaped (rows, 2)."""
+        return np.concatenate([self._distances(block) for block in in_blocks(spectra)])
+
+    def _distances(self, spectra: np.ndarray) -> np.ndarray:
         x = (standard_normal_variate(spectra) if self.snv else spectra) - self.center
         scores = x @ self.axes.T
         x -= scores @ self.axes
         residual = np.sqrt(np.einsum("ij,ij->i", x, x)) / self.residual
-        return np.linalg.norm(scores / self.reach, axis=1), residual
+        return np.column_stack([np.linalg.norm(scores / self.reach, axis=1), residual])
 
     def familiar(self, spectra: np.ndarray, values: np.ndarray) -> np.ndarray:
         low, high = self.range
-        return (np.maximum(*self.distances(spectra)) <= 1) & (values >= low) & (values <= high)
+        return (self.distances(spectra).max(axis=1) <= 1) & (values >= low) & (values <= high)
 
     def step(self, spectrum: str, value: str) -> Spec:
         return {

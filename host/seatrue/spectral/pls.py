@@ -52,7 +52,7 @@ def pls_held_out(x: np.ndarray, y: np.ndarray, split: np.ndarray, count: int) ->
     x, y = x - x.mean(axis=0), y - y.mean()
     training = split != np.arange(split.max() + 1)[:, None]
     if len(x) < min(x.shape[1], 2 * len(training)):
-        x = np.linalg.qr(x.T, mode="r").T  # the same inner products, in fewer columns
+        x = np.transpose(np.linalg.qr(x.T, mode="r"))  # the same inner products, in fewer columns
     scores, _ = pls_scores(x, y, training, count)
     means = training @ y / training.sum(axis=1)
     slopes = (scores @ (training * (y - means[:, None]))[..., None])[..., 0]
@@ -70,7 +70,7 @@ def pcr_held_out(axes: Axes, y: np.ndarray, split: np.ndarray, count: int) -> np
     for train, test in folds(split):
         level = y[train].mean()
         power, vectors, held = fold_components(axes.singular, scores[test], len(train), count)
-        # Scores sum to zero and are orthogonal, so the fold's moments follow from the rows left out.
+        # Scores sum to zero, so the fold's moments follow from the rows left out.
         moment = y @ scores - (y[test] - level) @ scores[test]
         terms = held @ vectors * (moment @ vectors / power)
         errors[test] = (y[test] - level)[:, None] - terms.cumsum(axis=1)

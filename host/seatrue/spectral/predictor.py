@@ -11,14 +11,20 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from seatrue.program import Spec, affine, floats
-from seatrue.spectral.preprocessing import View, standard_normal_variate
+from seatrue.spectral.preprocessing import View, in_blocks, standard_normal_variate
 from seatrue.storage import stored
 
 SNV_NAME = ".snv"
 
 
 def matern(distances: np.ndarray) -> np.ndarray:
-    return (1 + distances + distances**2 / 3) * np.exp(-distances)
+    """(1 + r + r²/3) · exp(−r), which overwrites `distances` to spare memory."""
+    polynomial = distances / 3
+    polynomial += 1
+    polynomial *= distances
+    polynomial += 1
+    polynomial *= np.exp(np.negative(distances, out=distances), out=distances)
+    return polynomial
 
 
 @stored("spectral.expansion")
@@ -79,11 +85,8 @@ class Predictor:
         return any(part.expansions for part in self.parts)
 
     def predict(self, spectra: np.ndarray) -> np.ndarray:
-        values = np.full(len(spectra), self.offset)
-        for start in range(0, len(spectra), 1024):
-            for part in self.parts:
-                values[start : start + 1024] += part.predict(spectra[start : start + 1024])
-        return values
+        sums = [sum(part.predict(block) for part in self.parts) for block in in_blocks(spectra)]
+        return self.offset + np.concatenate(sums)
 
     def slope(self, spectrum: np.ndarray) -> np.ndarray:
         """The estimate's change per unit of each channel: β itself, for a linear model."""
@@ -92,7 +95,7 @@ class Predictor:
     def steps(self, plain: str, output: str) -> list[Spec]:
         """From the spectrum named `plain`, and its SNV under SNV_NAME, to `output`."""
         steps: list[Spec] = []
-        terms = []
+        terms: list[str] = []
         for part in self.parts:
             source = SNV_NAME if part.snv else plain
             if part.snv:

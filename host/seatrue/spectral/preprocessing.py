@@ -6,9 +6,14 @@ from math import factorial
 import numpy as np
 from scipy.sparse import csr_array
 
-from seatrue.spectral.ridge import RANK_TOLERANCE, Axes, principal_axes
+from seatrue.spectral.ridge import Axes, is_large, principal_axes
 from seatrue_shared.errors import SeatrueError
 from seatrue_shared.steps.spectrum import FLAT
+
+
+def in_blocks(spectra: np.ndarray) -> list[np.ndarray]:
+    """A few hundred rows at a time, so that work on them needs no second copy of all."""
+    return np.array_split(spectra, 1 + len(spectra) // 256)
 
 
 def to_absorbance(reflectance: np.ndarray) -> np.ndarray:
@@ -56,37 +61,53 @@ def savitzky_golay(
 
 
 class View:
-    """The calibration spectra under one preprocessing, centred, as `x`."""
+    """The calibration spectra, after SNV if `snv`, and centred, as `x`."""
 
-    def __init__(
-        self,
-        spectra: np.ndarray,
-        wavelengths: np.ndarray,
-        snv: bool = False,
-        derivative: int = 0,
-        window: int | None = None,
-        polynomial: int = 2,
-    ) -> None:
+    def __init__(self, spectra: np.ndarray, wavelengths: np.ndarray, snv: bool = False) -> None:
         self.wavelengths, self.snv = wavelengths, snv
-        words = ["SNV"] * snv + [f"derivative {derivative}"] * bool(derivative)
-        self.name = ", ".join(words) or ("smoothed" if window else "raw")
-        self.x = standard_normal_variate(spectra) if snv else spectra.copy()
-        scale = np.linalg.norm(self.x)
-        self.center = self.x.mean(axis=0)
-        self.x -= self.center
-        self._filter = None
-        if derivative or window:
-            window = window or default_window(len(wavelengths))
-            self._filter = savitzky_golay(wavelengths, derivative, window, polynomial)
-            for start in range(0, len(spectra), 256):
-                self.x[start : start + 256] = self.x[start : start + 256] @ self._filter.T
-            scale *= np.abs(self._filter.data).max()
-        self.varies = bool(np.linalg.norm(self.x) > 10 * RANK_TOLERANCE * scale)
+        self.name = "SNV" if snv else "raw"
+        self._x = standard_normal_variate(spectra) if snv else spectra.copy()
+        self.scale = float(np.linalg.norm(self._x))
+        self.center = self._x.mean(axis=0)
+        self._x -= self.center
+
+    @property
+    def x(self) -> np.ndarray:
+        return self._x
 
     @cached_property
     def axes(self) -> Axes:
-        return principal_axes(self.x)
+        return principal_axes(self._x, self.scale)
 
     def folded(self, weights: np.ndarray) -> np.ndarray:
-        """Weights for the filtered spectrum, as weights that do the filtering too."""
-        return weights if self._filter is None else self._filter.T @ weights
+        """Weights for `x`, as weights for a spectrum that has been through SNV at most."""
+        return weights
+
+
+class Filtered(View):
+    """A view through a Savitzky-Golay filter. Its axes come from the base's, at little cost."""
+
+    def __init__(self, base: View, derivative: int, window: int | None, polynomial: int) -> None:
+        self.wavelengths, self.snv, self.center = base.wavelengths, base.snv, base.center
+        words = f"derivative {derivative}" if derivative else "smoothed"
+        self.name = f"SNV, {words}" if base.snv else words
+        window = window or default_window(len(base.wavelengths))
+        self._base = base
+        self._filter = savitzky_golay(base.wavelengths, derivative, window, polynomial)
+
+    @cached_property
+    def x(self) -> np.ndarray:
+        return self.axes.scores @ self.axes.right.T
+
+    @cached_property
+    def axes(self) -> Axes:
+        left, singular, right = self._base.axes
+        scale = self._base.scale * np.abs(self._filter.data).max()
+        inner = principal_axes((self._filter @ (right * singular)).T, scale)
+        return inner._replace(left=left @ inner.left)
+
+    def folded(self, weights: np.ndarray) -> np.ndarray:
+        weights = self._filter.T @ weights
+        if is_large(self._base.x):  # the fit saw its leading axes alone, so ignore the rest
+            return self._base.axes.right @ (self._base.axes.right.T @ weights)
+        return weights

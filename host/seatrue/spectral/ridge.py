@@ -8,7 +8,7 @@ Leaving out the rows g turns their residuals r into (I − H_gg)⁻¹ r, with no
 from typing import NamedTuple
 
 import numpy as np
-from sklearn.utils.extmath import randomized_svd
+from sklearn.utils.extmath import randomized_range_finder
 
 PENALTIES = np.logspace(-11, 1, 37)  # λ as a share of the largest squared singular value
 RANK_TOLERANCE = 1e-10
@@ -28,14 +28,20 @@ class Axes(NamedTuple):
         return self.left * self.singular
 
 
+def is_large(matrix: np.ndarray) -> bool:
+    return min(matrix.shape) > _APPROXIMATE_RANK and matrix.size * min(matrix.shape) > _EXACT_WORK
+
+
 def principal_axes(matrix: np.ndarray, scale: float = 0) -> Axes:
     """The singular value decomposition or, of a very large matrix, its leading part.
 
     `scale` is the size of what the matrix was derived from, beside which it may be mere rounding.
     """
-    if min(matrix.shape) > _APPROXIMATE_RANK and matrix.size * min(matrix.shape) > _EXACT_WORK:
-        left, singular, right = randomized_svd(matrix, _APPROXIMATE_RANK, n_iter=1, random_state=0)
-    elif matrix.shape[0] < matrix.shape[1]:  # LAPACK is quicker on the tall form
+    if is_large(matrix):
+        span = randomized_range_finder(matrix.T, size=_APPROXIMATE_RANK, n_iter=1, random_state=0)
+        inner = principal_axes(matrix @ span, scale)
+        return inner._replace(right=span @ inner.right)
+    if matrix.shape[0] < matrix.shape[1]:  # LAPACK is quicker on the tall form
         right, singular, left = (a.T for a in np.linalg.svd(matrix.T, full_matrices=False))
     else:
         left, singular, right = np.linalg.svd(matrix, full_matrices=False)
@@ -81,8 +87,8 @@ class RidgePath:
         for size in np.unique(sizes):
             groups = order[sizes[order] == size].reshape(-1, size)
             if size == 1:
-                alone = groups[:, 0]
-                errors[alone] /= np.maximum(1 - basis[alone] ** 2 @ kept, 1e-15)
+                alone = (sizes == 1)[:, None]
+                np.divide(errors, np.maximum(1 - basis**2 @ kept, 1e-15), out=errors, where=alone)
             elif size > max(8, len(self.power) / 6):
                 for group in groups:
                     errors[group] = self._refitted(basis, group, penalties)

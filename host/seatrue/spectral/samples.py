@@ -105,7 +105,7 @@ def _usable(
         often = listed_wavelengths(wavelengths[inside & ~used])
         notes.append(f"Channels left out, being often {gap}: {often}.")
     if not measured.all():
-        notes.append(f"Rows left out for lack of a lab value: {np.sum(~measured):,}.")
+        notes.append(f"Rows left out for lack of a sound lab value: {np.sum(~measured):,}.")
     if (measured & ~complete).any():
         notes.append(f"Rows left out with channels {gap}: {np.sum(measured & ~complete):,}.")
     return np.flatnonzero(complete), used, notes

@@ -14,7 +14,7 @@ _KENNARD_STONE_AXES = 64
 
 
 def inseparable(spectra: np.ndarray, *labels: np.ndarray) -> np.ndarray:
-    """Number the rows so that those with the same spectrum, or a label in common, share a number."""
+    """Number the rows, giving one number to those with a spectrum or a label in common."""
     count = len(spectra)
     units = pd.factorize(np.array([hash(row.tobytes()) for row in spectra]))[0]
     for label in labels:
