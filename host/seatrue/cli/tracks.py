@@ -89,7 +89,7 @@ def _track_options(command: Callable[..., Any]) -> Callable[..., Any]:
 @click.option("--folds", default=3, help="The sets of drifters that are held out in turn.")
 @click.option(
     "--least-gain",
-    default=0.005,
+    default=0.002,
     help="Stop when an iteration gains less log-likelihood than this for each parameter.",
 )
 @click.option("--iterations", default=200, help="The most iterations of EM.")

@@ -57,7 +57,7 @@ def as_program(model: "TrackModel", single: bool) -> Program:
 def example_rows(
     model: "TrackModel", table: pd.DataFrame, layout: Layout, z: np.ndarray
 ) -> pd.DataFrame:
-    """The starts of the fullest segments, at most two rows a step, so that a few span many steps."""
+    """The starts of the fullest segments, at most two rows a step, so as to span many steps."""
     fullness = np.add.reduceat(np.isfinite(z).sum(axis=1), layout.row_edges[:-1])
     early = np.r_[True, True, layout.step[2:] > layout.step[:-2]]
     chosen = []

@@ -1,4 +1,4 @@
-"""What a fitted system says about the variables: time scales, and how far they repeat each other."""
+"""The time scales of a fitted system, and how far the variables repeat each other."""
 
 from collections.abc import Sequence
 

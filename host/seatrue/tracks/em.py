@@ -19,6 +19,7 @@ from seatrue.tracks.kalman import Packed, System, regression, sweep
 _NOISE_FLOOR = 1e-3  # of the mean square of a variable's change over one step
 _LEAST_VARIANCE = 1e-10
 _STRIDE_GROWTH = 1.5
+_VALUES_A_PARAMETER = 100  # data beyond this makes slight gains significant, yet no more useful
 _WINDOW = 3  # iterations over which the gain is averaged: a lengthened stride makes it uneven
 
 
@@ -70,7 +71,7 @@ class Learner:
         moves = x[self.after] - x[self.before] @ A.T
         filled = features[:, : y.shape[1]]
         C = filled.T @ x / len(x)
-        R = np.diag(((filled - x @ C.T) ** 2).mean(axis=0) + self.change / 4)
+        R = np.diag(((filled - x @ C.T) ** 2).mean(axis=0) + self._roughness())
         Q = moves.T @ moves / len(moves)
         return self._allowed(System(A, Q, C, R, np.zeros(latents), np.eye(latents)))
 
@@ -81,13 +82,12 @@ class Learner:
         taken when it does not (Salakhutdinov and Roweis 2003). That halves the iterations.
         """
         p, k = system.C.shape
-        enough = tolerance * k * (p + k) * _WINDOW
+        enough = tolerance * max(k * (p + k), self.seen.sum() / _VALUES_A_PARAMETER) * _WINDOW
         result, stride = self.iterate(system), 1.0
         history = [result.log_likelihood]
         for _ in progress(range(iterations), f"EM with {k} latents", iterations):
             stride *= _STRIDE_GROWTH
-            pairs = zip(system, result.system, strict=True)
-            system = self._allowed(System(*(old + stride * (new - old) for old, new in pairs)))
+            system = self._stretched(system, result.system, stride)
             trial = self._attempt(system)
             if trial is None or trial.log_likelihood < history[-1]:
                 system, stride = result.system, 1.0
@@ -119,6 +119,20 @@ class Learner:
         C, R = (self._full if self.full else self._diagonal)(system, x, result.smoothed)
         better = self._allowed(System(A, Q, C, R, m0, P0))
         return Iteration(float(result.log_likelihood.sum()), better, total / len(x))
+
+    def _roughness(self) -> np.ndarray:
+        """White noise makes successive changes run against each other, by just its variance."""
+        packed = self.packed
+        y = np.where(self.seen, packed.y, np.nan)[packed.position]
+        changes = np.where(packed.last[packed.position][:-1, None], np.nan, np.diff(y, axis=0))
+        against = pd.DataFrame(-changes[1:] * changes[:-1]).mean().to_numpy()
+        return np.fmax(np.fmin(against, self.change / 4), self.change / 50)
+
+    def _stretched(self, old: System, new: System, stride: float) -> System:
+        """Noise that heads for zero does so by factors, so it is stretched in the logarithm."""
+        system = System(*(a + stride * (b - a) for a, b in zip(old, new, strict=True)))
+        factor = np.exp(np.clip((stride - 1) * np.log(new.R.diagonal() / old.R.diagonal()), -2, 2))
+        return self._allowed(system._replace(R=new.R * np.sqrt(np.outer(factor, factor))))
 
     def _attempt(self, system: System) -> Iteration | None:
         try:

@@ -66,7 +66,7 @@ def causal(
         mean[rows] = prior[rows] + np.einsum("rij,rj->ri", gain[which], error[rows])
         squares[rows] = np.einsum("ri,rij,rj->r", error[rows], inverse[which], error[rows])
     sd = np.sqrt(np.maximum(var, 0))
-    filled = _preferring(_running_means(z, step), noise, Estimate(mean[:, :p], sd[:, :p]))
+    filled = preferring(_running_means(z, step), noise, Estimate(mean[:, :p], sd[:, :p]))
     surprise = np.sqrt(squares / np.where(seen.any(axis=1), seen.sum(axis=1), np.nan))
     forecast = Estimate(prior[:, :p], np.sqrt(prior_var[:, :p]))
     return Causal(forecast, filled, Estimate(mean[:, p:], sd[:, p:]), surprise)
@@ -81,7 +81,7 @@ def smoothed(system: System, scatter: np.ndarray, states: States, track: np.ndar
     mean += np.einsum("tij,tj->ti", gain[pattern], np.nan_to_num(track - mean))
     var = ((loading @ states.smoothed.covariance) * loading).sum(axis=2)
     var += np.einsum("tii->ti", unexplained)[pattern] + scatter
-    return _preferring(track, system.R + np.diag(scatter), Estimate(mean, np.sqrt(var.clip(0))))
+    return preferring(track, system.R + np.diag(scatter), Estimate(mean, np.sqrt(var.clip(0))))
 
 
 def lead(
@@ -89,9 +89,9 @@ def lead(
 ) -> Estimate:
     """The readings some steps after each of these states."""
     loadings, noise = row_model(system, scatter, steps)
-    p = len(scatter)
-    var = ((loadings[p:] @ covariance) * loadings[p:]).sum(axis=2) + noise.diagonal()[p:]
-    return Estimate(mean @ loadings[p:].T, np.sqrt(var))
+    last = slice(-len(scatter), None)
+    var = ((loadings[last] @ covariance) * loadings[last]).sum(axis=2) + noise.diagonal()[last]
+    return Estimate(mean @ loadings[last].T, np.sqrt(var))
 
 
 def _running_means(z: np.ndarray, step: np.ndarray) -> np.ndarray:
@@ -103,7 +103,7 @@ def _running_means(z: np.ndarray, step: np.ndarray) -> np.ndarray:
     return sums / np.where(counts > 0, counts, np.nan)
 
 
-def _preferring(means: np.ndarray, noise: np.ndarray, otherwise: Estimate) -> Estimate:
-    """A step's own mean where it has one, which is as uncertain as a reading."""
+def preferring(means: np.ndarray, noise: np.ndarray, otherwise: Estimate) -> Estimate:
+    """Readings, or means of them, where there are any. Their sd is that of the noise."""
     known, sd = ~np.isnan(means), np.sqrt(noise.diagonal()[: means.shape[1]])
     return Estimate(np.where(known, means, otherwise.mean), np.where(known, sd, otherwise.sd))

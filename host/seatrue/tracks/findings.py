@@ -1,5 +1,6 @@
 """What a model keeps of its fit for the report: counts, and a thinned set of held-out results."""
 
+from itertools import pairwise
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -62,7 +63,7 @@ def gather(
     ids = np.repeat(layout.ids, np.diff(layout.step_edges))[steps]
     edges = kalman.run_edges(held.track)
     parts = held.y, held.hidden, *held.filled, held.forecasts[1].mean
-    spans = [slice(a, min(b, a + _SHOWN_STEPS)) for a, b in zip(edges, edges[1:], strict=False)]
+    spans = [slice(a, min(b, a + _SHOWN_STEPS)) for a, b in pairwise(edges)]
     spans.sort(key=lambda span: -np.isfinite(held.y[span]).sum())
     shown = [
         Shown(str(ids[span.start]), time_ms[span], *(part[span] for part in parts))

@@ -14,12 +14,10 @@ import math
 import numpy as np
 from numba import njit
 
-from seatrue.tracks.product import product
-
-_INNER = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "error_model": "numpy"}
+from seatrue.tracks.product import INNER, product
 
 
-@njit(**_INNER, fastmath={"contract"})
+@njit(**INNER, fastmath={"contract"})
 def _whitener(S: np.ndarray, seen: np.ndarray, out: np.ndarray) -> float:
     """The inverse Cholesky factor of S over the seen variables, with zeros for the others.
 
@@ -49,21 +47,21 @@ def _whitener(S: np.ndarray, seen: np.ndarray, out: np.ndarray) -> float:
     return density
 
 
-@njit(**_INNER)
+@njit(**INNER)
 def _add(out: np.ndarray, weight: float, other: np.ndarray) -> None:
     for i in range(out.shape[0]):
         for j in range(out.shape[1]):
             out[i, j] += weight * other[i, j]
 
 
-@njit(**_INNER)
+@njit(**INNER)
 def _transpose(out: np.ndarray, other: np.ndarray) -> None:
     for i in range(out.shape[0]):
         for j in range(out.shape[1]):
             out[i, j] = other[j, i]
 
 
-@njit(**_INNER)
+@njit(**INNER)
 def _symmetrise(matrix: np.ndarray) -> None:
     """Rounding would otherwise grow step by step."""
     for i in range(len(matrix)):

@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 
 from seatrue import columns
+from seatrue.files.combine import duration
 from seatrue.tracks.kalman import run_edges
 from seatrue_shared.errors import SeatrueError
 
@@ -26,7 +27,7 @@ Span = str | timedelta
 
 @dataclass(frozen=True)
 class Layout:
-    """The rows that have an id and a time, in order of both. Steps are counted over all segments."""
+    """The rows that have an id and a time, in order of both. Steps count on across segments."""
 
     step_ms: int
     rows: np.ndarray  # positions in the table
@@ -74,10 +75,11 @@ class Layout:
         return cls(step_ms, rows, time_ms, age + step_edges[segment], row_edges, step_edges, ids)
 
     def refuse_if_sparse(self) -> None:
-        if self.step_edges[-1] > _MOST_STEPS_A_ROW * len(self.rows):
+        cuts = len(self.ids) - len(pd.unique(self.ids))
+        if self.step_edges[-1] > _MOST_STEPS_A_ROW * len(self.rows) or cuts > 0.9 * len(self.rows):
             raise SeatrueError(
-                f"A step of {span_text(self.step_ms)} spreads {len(self.rows):,} rows over "
-                f"{self.step_edges[-1]:,} steps, nearly all empty. Give a longer --step."
+                f"A step of {span_text(self.step_ms)} is far shorter than the time between most "
+                "rows. Give a longer --step."
             )
 
     def means(self, values: np.ndarray) -> np.ndarray:
@@ -122,16 +124,10 @@ def span_ms(span: Span | None) -> int | None:
     """
     if span is None:
         return None
-    try:
-        if not isinstance(span, timedelta):
-            if not re.search("[a-z]", str(span), re.IGNORECASE):
-                raise ValueError("no unit")
-            span = pd.Timedelta(re.sub(r"(?<=[\d ])d\b", "D", span))
-        if span >= timedelta(milliseconds=1):
-            return round(span / timedelta(milliseconds=1))
-    except (ValueError, OverflowError):
-        pass
-    raise SeatrueError(f"{span!r} is not a time step. Write one such as 30min, 6h or 2d.")
+    ms = round(duration(span, "The step") / timedelta(milliseconds=1))
+    if not ms or re.fullmatch(r"[\d.]+", str(span)):  # 2 could as well be days as seconds
+        raise SeatrueError(f"{span!r} is no time step. Write one such as 30min, 6h or 2d.")
+    return ms
 
 
 def span_text(ms: float) -> str:

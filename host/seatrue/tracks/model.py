@@ -10,7 +10,6 @@ from sklearn.utils.validation import check_is_fitted
 
 from seatrue import columns
 from seatrue.model import Model
-from seatrue.names import unknown
 from seatrue.program import Program
 from seatrue.storage import stored
 from seatrue.tracks import dynamics, em, estimates, kalman, outputs, scales, selection
@@ -20,6 +19,7 @@ from seatrue.tracks.layout import MAX_GAP, Layout, Span, cloud_rule, span_ms
 from seatrue.tracks.preparation import among, variables
 from seatrue.tracks.skill import HeldOut
 from seatrue_shared.errors import SeatrueError
+from seatrue_shared.names import unknown
 
 if TYPE_CHECKING:
     from seatrue.report import Report
@@ -64,7 +64,7 @@ class TrackModel(Model):
         noise: str = "diagonal",
         horizon: int = 0,
         folds: int = 3,
-        least_gain: float = 0.005,
+        least_gain: float = 0.002,
         iterations: int = 200,
         lat: str | None = None,
         lon: str | None = None,
@@ -93,17 +93,21 @@ class TrackModel(Model):
 
     def fit(self, X: Any, y: None = None) -> "TrackModel":
         self._check_options()
-        table, named = columns.as_table(X), isinstance(X, pd.DataFrame)
+        table, named = _table(X), isinstance(X, pd.DataFrame)
         self.id_, self.time_ = (
             columns.find(table, name) if name and named else None for name in (self.id, self.time)
         )
         names = variables(table, self.inputs, [self.id_, self.time_])
-        logs = among(table, self.log, names)
+        lon = self.lon and columns.find(table, self.lon)
+        forms = {n: "longitude" for n in names if n == lon or scales.is_longitude(table, n)}
+        forms |= dict.fromkeys(among(table, self.log, names), "log")
         step_ms = span_ms(self.step)
         layout = Layout.of(table, self.id_, self.time_, step_ms, self.max_gap, self.season)
         layout.refuse_if_sparse()
         self.step_ms_ = layout.step_ms
-        self.scales_ = [scales.Scale.fit(table, name, layout, name in logs) for name in names]
+        self.scales_ = [
+            scales.Scale.fit(table, name, layout, forms.get(name, "linear")) for name in names
+        ]
         z = scales.encode(self.scales_, table, layout)[1]
         means = layout.means(estimates.believable(z))
         self.scatter_ = np.nanmean((estimates.believable(z) - means[layout.step]) ** 2, axis=0)
@@ -140,11 +144,11 @@ class TrackModel(Model):
 
     def outputs(self, table: pd.DataFrame) -> pd.DataFrame:
         """Forecasts, surprises and, by smoothing over each whole track, filled values."""
-        return outputs.rows(self, columns.as_table(table), smoothing=True)
+        return outputs.rows(self, _table(table), smoothing=True)
 
     def causal_outputs(self, table: pd.DataFrame) -> pd.DataFrame:
         """The same by filtering, as on a node."""
-        return outputs.rows(self, columns.as_table(table), smoothing=False)
+        return outputs.rows(self, _table(table), smoothing=False)
 
     def predict(self, X: Any) -> np.ndarray:
         """Each row as forecast from the earlier steps of its track, shaped (rows, inputs)."""
@@ -158,11 +162,11 @@ class TrackModel(Model):
         """A row for each of the `steps` after the end of each track, with intervals."""
         if not 1 <= steps <= MOST_AHEAD:
             raise SeatrueError(f"Forecast from 1 to {MOST_AHEAD} steps, not {steps}.")
-        return outputs.future(self, columns.as_table(X), steps)
+        return outputs.future(self, _table(X), steps)
 
     def score(self, X: Any, y: None = None) -> float:
         """The log-likelihood of each value, on average, with the inputs in their own scales."""
-        table = columns.as_table(X)
+        table = _table(X)
         layout = self.layout(table)
         means = layout.means(estimates.believable(scales.encode(self.scales_, table, layout)[1]))
         counts = np.isfinite(means).sum(axis=0)
@@ -184,6 +188,7 @@ class TrackModel(Model):
         if self.noise not in ("diagonal", "full"):
             raise SeatrueError(unknown("noise", self.noise, ["diagonal", "full"]))
         limits = {"horizon": (0, MOST_AHEAD), "folds": (2, 100), "iterations": (1, 100_000)}
+        limits["seed"] = (0, 2**32)
         if self.latents is not None:
             limits["latents"] = (1, MOST_LATENTS)
         for name, (low, high) in limits.items():
@@ -216,6 +221,10 @@ class TrackModel(Model):
         pieces = selection.deal(means, layout.step_edges, layout.ids, self.folds, self.seed)
         self.latents_, trials = selection.choose(trainer, means, pieces, sizes, search)
         return pieces, trials
+
+
+def _table(data: Any) -> pd.DataFrame:
+    return columns.as_table(data).rename(columns=str)
 
 
 def _training_pieces(keys: list[int], limit: float, track: np.ndarray) -> list[np.ndarray]:

@@ -55,7 +55,7 @@ def prepare(
     means = layout.means(_matrix(table, names, layout))
     result = _motion(table, layout, place, west_positive)
     result = result.assign(**dict(zip(names, means.T, strict=True)))  # measured speeds win
-    units = {name: "m s-1" for name in result} | {"lat": "degrees_north", "lon": "degrees_east"}
+    units = dict.fromkeys(result, "m s-1") | {"lat": "degrees_north", "lon": "degrees_east"}
     units |= {name: columns.unit(table, name) for name in names}
     result.attrs["units"] = units
     if grids:

@@ -2,7 +2,7 @@
 
 At a dozen rows BLAS spends most of its time packing its operands, and numba will not keep a tile
 of sums in vector registers. So one tile is written in LLVM's vector types, which it lowers for
-any processor. That makes a Kalman step about three times faster.
+any processor. That makes a Kalman step about twice as fast.
 """
 
 from typing import Any
@@ -15,6 +15,12 @@ from numba.extending import intrinsic
 
 from seatrue.tracks.kalman import PAD
 
+# Functions that only compiled code calls need no wrappers, which take long to compile.
+INNER: dict[str, Any] = {
+    "no_cpython_wrapper": True,
+    "no_cfunc_wrapper": True,
+    "error_model": "numpy",
+}
 _WIDE, _TALL = 2 * PAD, 4
 
 
@@ -71,7 +77,7 @@ _block, _narrow_block = _tile(_TALL, _WIDE), _tile(_TALL, PAD)
 _line, _narrow_line = _tile(1, _WIDE), _tile(1, PAD)
 
 
-@njit(no_cpython_wrapper=True, no_cfunc_wrapper=True)
+@njit(**INNER)
 def product(
     out: np.ndarray, a: np.ndarray, b: np.ndarray, base: np.ndarray, scale: float, weight: float
 ) -> None:

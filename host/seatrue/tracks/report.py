@@ -24,7 +24,7 @@ def build(model: "TrackModel") -> Report:
         "Variable": [_label(scale) for scale in model.scales_],
         "Missing %": np.round(100 * found.missing).astype(int),
         "Forecast RMSE": scores["forecast_rmse"],
-        "÷ persistence": scores["forecast_ratio"].round(2),
+        "÷ last": scores["forecast_ratio"].round(2),
         "Gap RMSE": scores["gap_rmse"],
         "÷ line": scores["gap_ratio"].round(2),
         "R²": scores["r2"].round(3),
@@ -110,7 +110,8 @@ def _span(model: "TrackModel", steps: float) -> str:
 def _label(scale: Scale) -> str:
     if scale.form == "log":
         return f"ln {scale.name}"
-    return f"{scale.name} ({scale.unit})" if scale.unit else scale.name
+    unit = "°" if scale.unit.startswith(("degrees_n", "degrees_e")) else scale.unit
+    return f"{scale.name} ({unit})" if unit else scale.name
 
 
 def _likelihood(model: "TrackModel", figure: Any) -> None:

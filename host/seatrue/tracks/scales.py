@@ -37,10 +37,9 @@ class Scale:
     west: float
 
     @classmethod
-    def fit(cls, table: pd.DataFrame, name: str, layout: Layout, log: bool) -> "Scale":
+    def fit(cls, table: pd.DataFrame, name: str, layout: Layout, form: str) -> "Scale":
         raw = readings(table, name)[layout.rows]
-        form = "log" if log else "longitude" if is_longitude(table, name) else "linear"
-        if log:
+        if form == "log":
             refuse_if_not_positive(name, raw)
         center = mean_longitude(raw) if form == "longitude" else 0.0
         values = _straighten(raw, form, center, layout)
@@ -96,8 +95,11 @@ def readings(table: pd.DataFrame, name: str) -> np.ndarray:
 
 
 def is_longitude(table: pd.DataFrame, name: str) -> bool:
-    by_name = re.search(r"(?<![a-z])(lon|long(?!.)|lng|longitude)(?![a-z_])", str(name).casefold())
-    return bool(by_name) or columns.unit(table, name) in ("degrees_east", "degree_east")
+    """Going by its unit, or by its name and values."""
+    if columns.unit(table, name) in ("degrees_east", "degree_east"):
+        return True
+    named = re.search(r"^long$|(?<![a-z])(lon|lng|longitude)(?![a-z])", name.casefold())
+    return bool(named) and (np.abs(readings(table, name)) > 360).mean() < 0.1
 
 
 def mean_longitude(lon: np.ndarray) -> float:

@@ -16,7 +16,8 @@ from seatrue_shared.errors import SeatrueError
 _LADDER = (1, 2, 3, 4, 5, 6, 8, 12, 16, 24, 32)
 _STEPS_A_LATENT = 15
 _MOST_STEPS = 30_000  # more would sharpen the choice little, and take as much longer
-_LOOSER = 6  # held-out skill settles long before the parameters do
+_LOOSER = 15  # held-out skill settles long before the parameters do
+_PATIENCE = 2  # sizes that bring nothing: one latent more cannot add an oscillation
 _BLOCKS_A_FOLD = 3
 _LARGEST_SHARE = 0.75
 
@@ -110,10 +111,10 @@ def choose(
 
     if not climb:
         return [best_with(size) for size in sizes][-1], trials
-    start = max(0, np.searchsorted(sizes, means.shape[1], side="right") - 1)
+    start = max(0, sum(size <= means.shape[1] for size in sizes) - 1)
     for size in sizes[start:]:
         best = best_with(size)
-        if size > max(trials, key=lambda tried: trials[tried].log_likelihood.sum()):
+        if sizes.index(size) >= sizes.index(best) + _PATIENCE:
             break
     for size in reversed(sizes[:start]):
         if best > min(trials):

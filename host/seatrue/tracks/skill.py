@@ -16,6 +16,7 @@ from seatrue.tracks.scales import Scale
 HIDDEN_SHARE = 0.2
 _LEADS = (1, 2, 4, 8, 16)
 _FEWEST_ERRORS = 20
+_EXACT = 1e-9  # a baseline this good is exact but for rounding, and no ratio to it means anything
 
 
 @stored("tracks.widths")
@@ -122,4 +123,4 @@ def _compared(ours: np.ndarray, theirs: np.ndarray) -> tuple[np.ndarray, np.ndar
         np.array([validation.rms(column) for column in np.where(both, errors, np.nan).T])
         for errors in (ours, theirs)
     )
-    return our, our / np.where(their > 0, their, np.nan)
+    return our, our / np.where(their > _EXACT, their, np.nan)

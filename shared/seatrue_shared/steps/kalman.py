@@ -33,6 +33,7 @@ if TYPE_CHECKING:
 
 ABSURD = 50  # training sds from the centre: a fill value or a fault, which the state must not take
 MEMORY = 10  # steps for which a reading vouches for estimates, or one out of range taints them
+AGREEMENT = 3  # a surprise under this shows that the state has got over a reading out of range
 LARGEST_EXPONENT = 80  # single precision overflows at 88
 
 
@@ -90,7 +91,18 @@ def _give(values: "Values", variable: "Spec", kind: str, z: float, width: float,
 
 
 class Kalman(Step):
-    STATE = ("last_ms", "end_ms", "x", "root", "sums", "counts", "ages", "doubt", "longitudes")
+    STATE = (
+        "last_ms",
+        "end_ms",  # of the step under way
+        "x",  # the state predicted for it
+        "root",  # the columns of that prediction's Cholesky factor
+        "sums",
+        "counts",
+        "agreed",  # which variables have borne out their forecast in it
+        "ages",  # the steps since each variable was read
+        "doubts",  # the steps for which each one's reading out of range may still taint the state
+        "longitudes",
+    )
 
     def __init__(self, spec: "Spec") -> None:
         self.variables = spec["variables"]
@@ -115,23 +127,26 @@ class Kalman(Step):
             self._end_step()
         z = [self._encode(i, values[v["name"]]) for i, v in enumerate(self.variables)]
         seen = [i for i, a in enumerate(z) if a == a]
+        self._factor(seen)
+        prior, shifts, surprise = self._prior, {}, NAN
         for i in seen:
             if abs(z[i]) <= ABSURD:
                 self.sums[i] += z[i]
                 self.counts[i] += 1
+                if abs(z[i] - prior[i]) < AGREEMENT * self._prior_sd[i]:
+                    self.agreed[i] = 1
                 if not self.variables[i]["low"] <= z[i] <= self.variables[i]["high"]:
-                    self.doubt = MEMORY + 1
-        self._factor(seen)
-        prior, shifts, surprise = self._prior, {}, NAN
+                    self.doubts[i] = MEMORY + 1
+        doubt = any(self.doubts)
         if seen:
             squares, shift = _substitute(self._columns, [z[i] - prior[i] for i in seen])
             shifts, surprise = dict(zip(self._unseen, shift)), sqrt(squares / len(seen))
-        values["surprise"], values["surprise_flag"] = surprise, SUSPECT if self.doubt else GOOD
+        values["surprise"], values["surprise_flag"] = surprise, SUSPECT if doubt else GOOD
         for i, variable in enumerate(self.variables):
             name, (forecast, filled, ahead) = variable["name"], variable["widths"]
             count, sd = self.counts[i], self._prior_sd[i]
-            recent = not self.doubt and self.ages[i] < MEMORY
-            current = not self.doubt and (recent or count > 0)
+            recent = not doubt and self.ages[i] < MEMORY
+            current = not doubt and (recent or count > 0)
             _give(values, variable, "_forecast", prior[i], forecast * sd, recent)
             values[name + "_surprise"] = (z[i] - prior[i]) / sd
             if i in seen:
@@ -154,7 +169,8 @@ class Kalman(Step):
         self.end_ms = time_ms + self.step_ms - self.step_ms // 2
         self.x = list(self.m0)
         self.root = [list(column) for column in zip(*self.P0)]
-        self.sums, self.counts, self.ages, self.doubt = [0.0] * p, [0] * p, [0] * p, 0
+        self.sums, self.counts, self.agreed, self.doubts = [0.0] * p, [0] * p, [0] * p, [0] * p
+        self.ages = [MEMORY - 1] * p  # nothing is overdue until the first step ends
         self.longitudes = [variable["center"] for variable in self.variables]
 
     def _encode(self, i: int, x: float) -> float:
@@ -183,7 +199,11 @@ class Kalman(Step):
         self.x = [dot(row, self.x) + a for row, a in zip(self.A, shift)]
         self.root = [[0.0] * j + column for j, column in enumerate(columns[len(seen) :])]
         self.ages = [0 if n else min(age + 1, MEMORY) for n, age in zip(self.counts, self.ages)]
-        self.sums, self.counts, self.doubt = [0.0] * p, [0] * p, max(self.doubt - 1, 0)
+        pairs = zip(self.agreed, self.doubts)
+        self.doubts = [
+            0 if agreed and left <= MEMORY else max(left - 1, 0) for agreed, left in pairs
+        ]
+        self.sums, self.counts, self.agreed = [0.0] * p, [0] * p, [0] * p
         self.end_ms += self.step_ms
 
     def _factor(self, seen: "list[int]") -> None:
