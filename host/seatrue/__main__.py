@@ -1,5 +1,6 @@
 """The `seatrue` command: turns what can go wrong into one line and an exit status."""
 
+import gc
 import sys
 
 from seatrue_shared.errors import SeatrueError
@@ -8,6 +9,8 @@ _EXTRAS = {"distributed": "cluster", "mpremote": "board", "mpy_cross": "board"}
 
 
 def main() -> None:
+    # Collections while the scientific libraries load, and at exit, take a fifth of a short fit.
+    gc.set_threshold(100_000)
     try:
         from seatrue.cli import seatrue
 
@@ -26,6 +29,8 @@ def main() -> None:
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
         sys.exit(f"Error: {place}{error.strerror or error}.")
+    finally:
+        gc.freeze()
 
 
 if __name__ == "__main__":

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 TARGETS = ("pi", "micropython")
 MATERIAL = 0.25  # of the model's own error. Added in quadrature, this raises the total by 3%.
+_ROUNDING_SD = 1e-6
 _VECTOR_ROWS = 16
 _VECTOR_NUMBERS = 1024  # but at least two rows, however long a spectrum is
 # Sound runtimes round differently, and a board has single precision. Faults are far larger.
@@ -43,11 +44,15 @@ class Conversion:
         lines = [
             f"Bundle {self.id}: {self.size_bytes:,} bytes, {self.step_us:.0f} µs a sample here"
         ]
+        inexact = self.added_error[self.added_error["rms_sd"] > _ROUNDING_SD]
         lines += [
             f"  {row.Index}: conversion adds {row.rms:.2g} RMS ({row.rms_sd:.2g} sd) and "
             f"{row.bias:+.2g} of bias; the model's own error is {row.model_error:.3g}"
-            for row in self.added_error.itertuples()
+            for row in inexact.itertuples()
         ]
+        if len(inexact) < len(self.added_error):
+            which = "other outputs" if len(inexact) else "outputs"
+            lines.append(f"  Its {which} equal the model's, to {_ROUNDING_SD:g} sd.")
         return "\n".join([*lines, *self.notes])
 
 
@@ -114,7 +119,7 @@ def _added_error(outputs: list[Output], got: pd.DataFrame, expected: pd.DataFram
             raise SeatrueError(
                 f"The bundle and the model disagree on where {output.name} is missing."
             )
-        if rms > max(MATERIAL * output.error, 1e-6 * output.sd):
+        if rms > max(MATERIAL * output.error, _ROUNDING_SD * output.sd):
             raise SeatrueError(
                 f"Conversion would add an error of {rms:.3g} to {output.name}, beside the model's "
                 f"own {output.error:.3g}. Use a finer --quantize: int16x8 or float32."

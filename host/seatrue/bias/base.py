@@ -92,9 +92,7 @@ class BiasModel(RegressorMixin, Model):
         table = self._training_table(columns.as_table(X), y)
         order, time_ms = in_time_order(table, self.time)
         table = reordered(table, order)
-        chosen = within(time_ms, self.start, self.end)
-        if self.valve:
-            chosen &= valve_at(table, time_ms, self.valve, self.valve_state, self.flush_s)
+        chosen = self.sees_reference(table, time_ms)
         run, gate = self._run(table, time_ms, chosen)
         earlier = run.first(TRIAL_SHARE)
         trial, self.learned_ = self._learn_twice(earlier, run)
@@ -109,6 +107,13 @@ class BiasModel(RegressorMixin, Model):
             {n: table[columns.find(table, n)].iloc[start : start + EXAMPLE_ROWS] for n in needed}
         ).reset_index(drop=True)
         return self
+
+    def sees_reference(self, table: pd.DataFrame, time_ms: np.ndarray) -> np.ndarray:
+        """Which of these rows, in time order, the time range and the valve offer for training."""
+        chosen = within(time_ms, self.start, self.end)
+        if self.valve:
+            chosen &= valve_at(table, time_ms, self.valve, self.valve_state, self.flush_s)
+        return chosen
 
     def _training_table(self, table: pd.DataFrame, y: Any) -> pd.DataFrame:
         """Settle the names of the signal and the correlates, and put `y` among the columns."""

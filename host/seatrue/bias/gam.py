@@ -261,7 +261,7 @@ class _Search:
             self._settle_memory()
         steady = [j for j in self.keep if self.terms[j].name != DRIFT]
         if options.drift == "auto" and not selection.clear_gain(
-            self._forward(steady), self._forward(self.keep), _DRIFT_MARGIN, sigmas=2
+            self._forward(steady), self._forward(self.keep), _DRIFT_MARGIN, sigmas=1
         ):
             self.keep = steady
             self._tune()

@@ -34,10 +34,10 @@ def build(model: "BiasModel") -> Report:
     )
     if (model.gain_, model.offset_) != (1, 0):
         daily = ", with the baseline refitted daily" if model.calibration_.daily else ""
+        offset = f" {'−' if model.offset_ < 0 else '+'} {abs(model.offset_):.6g}"
         page.summary.append(
             f"{labelled('Corrected', model.output_unit_)} = {model.gain_:.6g} × "
-            f"({model.target_} − bias) {'−' if model.offset_ < 0 else '+'} "
-            f"{abs(model.offset_):.6g}{daily}."
+            f"({model.target_} − bias){offset if model.offset_ else ''}{daily}."
         )
     plain = " No correction is a straight-line calibration alone." if model.reference else ""
     page.table(

@@ -17,10 +17,13 @@ _MAD_TO_SD = 1.4826
 
 
 def clear_gain(before: np.ndarray, after: np.ndarray, margin: float, sigmas: float) -> bool:
-    """Whether RMSE falls by the share `margin`, and by `sigmas` standard errors over the folds."""
-    gains = np.sqrt(before) - np.sqrt(after)
+    """Whether RMSE falls by the share `margin`, and by `sigmas` standard errors over the folds.
+
+    Gains are ratios, so that the fold with the least training data does not drown the others.
+    """
+    gains = np.log(before.clip(1e-300) / after.clip(1e-300)) / 2
     error = gains.std(ddof=1) / np.sqrt(len(gains))
-    return bool(after.mean() < (1 - margin) ** 2 * before.mean() and gains.mean() > sigmas * error)
+    return bool(gains.mean() > max(-np.log(1 - margin), sigmas * error))
 
 
 def blocked_errors(grams: Grams, keep: Sequence[int]) -> np.ndarray:

@@ -47,6 +47,8 @@ def tow(
     )
     in_the_sea = 205 + 9 * np.exp(-(((pressure - thermocline) / 18) ** 2)) - 0.09 * pressure
     oxygen = np.where(valve, STANDARD, in_the_sea)
+    # The bias adds to the signal, as the method assumes, at the size that it has on the bag.
+    seen = sensitivity[valve == 1].mean() * (oxygen - STANDARD) + sensitivity * STANDARD
     return pd.DataFrame(
         {
             "time": pd.Timestamp("2024-07-16", tz="UTC") + pd.to_timedelta(seconds, unit="s"),
@@ -57,7 +59,7 @@ def tow(
             "mz18": (2.1e-9 * (1 - 0.17 * squeeze + 0.01 * (water_temp - 24) + noise(0.004))).round(
                 14
             ),
-            "mz32": (_AMPS_PER_UNIT * oxygen * sensitivity * (1 + noise(0.001))).round(16),
+            "mz32": (_AMPS_PER_UNIT * seen * (1 + noise(0.001))).round(16),
             "oxygen": oxygen.round(2),
         }
     )
