@@ -126,9 +126,9 @@ def prepare(
         table = preparation.prepare(read(files, **reading), sources, **options)
     write_table(table, out)
     click.echo(f"Wrote {len(table):,} cells from {table['samples'].sum():,} observations to {out}")
-    for name, share in table.isna().mean().items():
-        if share:
-            click.echo(f"  {name} is missing in {share:.1%} of them")
+    for name, count in table.isna().sum().items():
+        if count:
+            click.echo(f"  {name} is missing in {count:,} of them")
 
 
 @pco2.command()

@@ -93,5 +93,5 @@ def _series(table: pd.DataFrame, along: str, labels: dict[str, str], figure: Any
                 edges = (rows[name] + sign * rows["flux_uncertainty"] for sign in (-1, 1))
                 axes.fill_between(rows[along], *edges, color=BLACK, alpha=0.1, lw=0)
         axes.set(xlabel=along.capitalize(), ylabel=label)
-        axes.locator_params(axis="x", integer=True, nbins=6)
+        axes.locator_params(axis="x", integer=True, nbins=12 if along == "month" else 5)
     figure.legend(*panels[0].get_legend_handles_labels(), loc="outside upper center", ncols=6)

@@ -96,12 +96,12 @@ class Pco2Network(RegressorMixin, Model):
 
         observed = table[self.target_].to_numpy()
         x, spikes = features.transform(self.terms_, values)
-        y = observed - self._base(values)
-        job = partial(_train, x, y, time_ms, self.method == "ensemble")
+        departure = observed - self._base(values)
+        job = partial(_train, x, departure, time_ms, self.method == "ensemble")
         trials, pairs = self._trials(len(table)), list(validation.folds(split))
         jobs = [(settings, rows[~spikes[rows]]) for settings in trials for rows, _ in pairs]
         fits = iter(parallel.each(job, jobs, "Folds"))
-        errors = np.tile(-y, (len(trials), 1))
+        errors = np.tile(-departure, (len(trials), 1))
         for error in errors:
             for (_, rows), fitted in zip(pairs, fits, strict=False):
                 error[rows] += fitted.predict(x[rows], time_ms[rows])

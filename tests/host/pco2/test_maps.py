@@ -33,10 +33,12 @@ def test_the_planted_trend_and_total_are_recovered(model, ocean, truth):
     true = known.totals.iloc[0]
     whole, planted = got.totals.iloc[0], simulate.AIR_RISE - simulate.LAG
     assert true.fco2_trend == pytest.approx(planted, abs=0.02)
-    assert whole.pco2_trend == pytest.approx(planted, abs=0.15)
-    assert np.nanquantile(np.abs(got.maps.pco2_trend - known.maps.fco2_trend), 0.9) < 0.2
+    assert whole.pco2_trend == pytest.approx(planted, abs=0.05)
+    # In the polar night no input shows the blooms, which have trends of their own in each cell.
+    errors = np.abs(got.maps.pco2_trend - known.maps.fco2_trend)
+    assert errors.where(ocean["chl"].notnull().all("time")).quantile(0.9) < 0.2
     assert whole.flux == pytest.approx(true.flux, rel=0.03)
-    assert whole.flux_trend == pytest.approx(true.flux_trend, rel=0.25)
+    assert whole.flux_trend == pytest.approx(true.flux_trend, rel=0.1)
     assert whole.suspect < 0.02
 
 
