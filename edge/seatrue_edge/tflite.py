@@ -17,6 +17,7 @@ a missing input gives missing outputs and leaves the state as it was.
 """
 
 import struct
+from math import isfinite
 from typing import TYPE_CHECKING, Any
 
 from seatrue_shared.errors import FormatError
@@ -104,6 +105,9 @@ class TfliteStep(Step):
             results += get(tensor.index).ravel().tolist()
         for (name, gain, offset), y in zip(self._outputs, results, strict=True):
             values[name] = offset + gain * y
+        if not isfinite(sum(results)):  # its state may be as bad, and would stay so
+            self._reset()
+            return SUSPECT
         self.last_ms = time_ms
         self.age += 1
         return SUSPECT if self.age <= self._warm_up else flag

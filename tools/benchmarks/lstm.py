@@ -77,7 +77,7 @@ def against_keras(folder, table, bundle):
     times = pd.DatetimeIndex(table["time"]).as_unit("ms").asi8.tolist()
     samples = list(zip(times, table[names].to_dict("records"), strict=True))
     ours = seconds(lambda: [runner.run(*sample) for sample in samples], 5) / len(samples)
-    call = tf.function(peer)  # an eager call takes a hundred times longer
+    call = tf.function(peer)  # the quick way to call it
     theirs = seconds(lambda: [call(window[None]).numpy() for window in later[:100]]) / 100
     detail = (
         f"{ours * 1e6:.1f} µs, scaling and flags included; Keras, compiled, {theirs * 1e6:.0f} µs"

@@ -24,8 +24,8 @@ def describe(fit: "LearnedLstm", page: Report) -> None:
     if fit.epoch:
         page.summary.append(
             f"Kept epoch {fit.epoch} of {len(fit.curve) - 1}, "
-            f"{'with' if fit.drift else 'without'} drift. The first {fit.warm_up} samples after a "
-            "start or a long gap are flagged suspect."
+            f"{'with' if fit.drift else 'without'} drift. Warm-up after a start or a long gap: "
+            f"{fit.warm_up} samples, flagged suspect."
         )
     else:
         page.summary.append(

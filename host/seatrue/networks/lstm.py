@@ -17,9 +17,10 @@ from seatrue.program import Spec, floats
 from seatrue.storage import stored
 
 CELL_LIMIT = 4.0
-_SHORTEST_LANE = 512
-_MOST_LANES = 256
-_SETTLED = 1e-11
+_STRETCH = 128  # rows
+_SHORTEST_LANE = 16  # stretches
+_MOST_LANES = 48
+_SETTLED = 1e-10
 _COLD_STARTS = 16
 _INPUT_COPIES = 4
 
@@ -42,23 +43,24 @@ class Lstm:
     def predict(self, x: np.ndarray, fresh: np.ndarray) -> np.ndarray:
         """The members' mean for complete rows in order. Memory is cleared at `fresh` rows.
 
-        A loop over rows would be slow, so the record is cut into lanes that run side by side. Each
-        lane then runs again from where the one before it ended, until no start changes. A network
-        forgets, so that takes two or three rounds.
+        A loop over rows would be slow, so lanes start cold along the record and run side by side,
+        a stretch at a time. Each runs on into the next lane's rows and redoes them, until it finds
+        the state that was already there. A network forgets, so that comes soon.
         """
-        length = max(min(_SHORTEST_LANE, len(x)), -(-len(x) // _MOST_LANES), 1)
-        lanes = -(-len(x) // length)
-        rows = np.minimum(np.arange(lanes * length), len(x) - 1).reshape(lanes, length).T
+        length = int(np.clip(len(x), 1, _STRETCH))
+        count = -(-len(x) // length)
+        rows = np.minimum(np.arange(count * length), len(x) - 1).reshape(count, length).T
         scaled, go_on, stream = self.scaling.apply(x)[rows], ~fresh[rows], _Stream(self)
-        starts, result = stream.zeros(lanes), np.empty(rows.shape)
-        stale = np.arange(lanes)
-        while len(stale):
-            state = starts[:, :, stale]
-            result[:, stale] = stream.run(scaled[:, stale], state, go_on[:, stale])
-            state, stale = state[:, :, stale + 1 < lanes], stale[stale + 1 < lanes] + 1
-            moved = np.abs(state - starts[:, :, stale]).max(axis=(0, 1, 3)) > _SETTLED
-            starts[:, :, stale] = state
-            stale = stale[moved]
+        starts, result = stream.zeros(count) + np.inf, np.empty(rows.shape)
+        at = np.arange(0, count, max(_SHORTEST_LANE, count // _MOST_LANES))
+        starts[:, :, at] = 0
+        while len(at):
+            state = starts[:, :, at]
+            result[:, at] = stream.run(scaled[:, at], state, go_on[:, at])
+            state, at = state[:, :, at + 1 < count], at[at + 1 < count] + 1
+            moved = np.abs(state - starts[:, :, at]).max(axis=(0, 1, 3)) > _SETTLED
+            starts[:, :, at] = state
+            at = at[moved]
         return self.gain * result.T.ravel()[: len(x)]
 
     def warm_up(self, tolerance: float, longest: int) -> int:

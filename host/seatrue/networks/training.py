@@ -47,7 +47,7 @@ class Trainer:
         self._update = _compiled(loss, optimizer, self._shapes)
         parts = [a.reshape(len(a), -1).astype(np.float32) for layer in layers for a in layer]
         self._weights = np.hstack(parts)
-        decays = np.float32([weight_decay, 0] * len(layers))  # biases do not decay
+        decays = np.array([weight_decay, 0] * len(layers), np.float32)  # biases do not decay
         self._decay = jax.device_put(np.repeat(decays, [part.shape[1] for part in parts]))
         # The moments start at zero. Made by JAX, they would cost a compilation of their own.
         moments = jax.eval_shape(_OPTIMIZERS[optimizer].init, self._weights)
@@ -98,7 +98,10 @@ def _compiled(loss: Loss, optimizer: str, shapes: Shapes) -> Any:
 @cache
 def _quick_compilation() -> dict[str, Any]:
     """Compiling takes longer than training these networks. XLA's older emitters halve that."""
-    options = {"xla_cpu_use_fusion_emitters": False, "xla_backend_optimization_level": 1}
+    options: dict[str, Any] = {
+        "xla_cpu_use_fusion_emitters": False,
+        "xla_backend_optimization_level": 1,
+    }
     try:
         jax.jit(lambda x: x).lower(0.0).compile(options)
     except jax.errors.JaxRuntimeError:  # XLA does not promise to keep its options

@@ -141,7 +141,7 @@ def test_seeded_runs_repeat_with_no_time_column():
 
 
 def test_against_a_reference_with_stacked_layers(tmp_path):
-    table = tow(900, 900, hysteresis=0.8)
+    table = tow(1400, 900, hysteresis=0.8)[500:]
     model = LstmBias("mz32", INPUTS, "time", reference="oxygen", **SMALL).fit(table[:700])
     assert rms((model.predict(table) - table["oxygen"])[700:]) < 0.5 * table["oxygen"].std()
     assert (

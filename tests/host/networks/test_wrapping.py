@@ -92,6 +92,20 @@ def test_state_is_carried_cleared_by_a_gap_and_restored(wrapped, table):
     assert woken.run(1500, {"b": 0.25}) == {"y": 0.75, "y_flag": 1}
 
 
+def test_nan_does_not_stay_in_the_state(wrapped, table):
+    def with_roots(model):
+        root = schema.BuiltinOperator.SQRT
+        model.operatorCodes[-1] = schema.OperatorCodeT(root, builtinCode=root)
+
+    graph = Graph("float32")
+    x, total = graph.input("x", CALIBRATION[:, :1]), graph.input("total", CALIBRATION[:, :1])
+    after = graph.dense(graph.join([x, total]), np.ones((2, 1)), np.zeros(1), "tanh")
+    data = edited(graph.write({"y": graph.tanh(after), "after": after}), with_roots)
+    _, runner = open_bundle(wrapped(data, ["b"], state={"total": "after"}))
+    assert runner.run(60_000, {"b": -0.5}) == {"y": None, "y_flag": 9}
+    assert runner.run(61_000, {"b": 0.0625}) == {"y": 0.5, "y_flag": 1}
+
+
 def test_a_file_cut_anywhere_is_refused(wrapped, tmp_path):
     data = linear([[1], [2]], "int16x8")
     for length in range(0, len(data) - 4, 7):
