@@ -8,6 +8,7 @@ A node's export numbers them instead, as `spectrum[0]`, in the order that the mo
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -41,7 +42,7 @@ def find_channels(table: pd.DataFrame, besides: Sequence[Any] = ()) -> dict[Any,
     families = _families([name for name in table.columns if name not in besides])
     if not families:
         raise SeatrueError(
-            f"No spectrum is among the columns {_listed([repr(name) for name in table.columns])}. "
+            f"No spectrum is among the columns {listed(table.columns)}. "
             "Give one spectrum a row, and name each channel by its wavelength, such as 500, "
             "Wave_500 or 500.0 nm."
         )
@@ -83,18 +84,18 @@ def channel_matrix(table: pd.DataFrame, wavelengths: Sequence[float | None]) -> 
         needs = f"The model needs {span(wanted)}, and the table has {span(present)}."
         if lacking.mean() < 0.5 and len(present) < len(wanted) + lacking.sum():
             raise SeatrueError(
-                f"Channels are missing: {listed_wavelengths(wanted[lacking])}. {needs} Add them, "
+                f"Channels are missing: {listed(wanted[lacking])}. {needs} Add them, "
                 "or fit again on a wavelength range that leaves them out."
             )
         raise SeatrueError(
             f"These spectra are at other wavelengths than the calibration's. {needs} It lacks "
-            f"{listed_wavelengths(wanted[lacking])}. Resample them, or calibrate this instrument."
+            f"{listed(wanted[lacking])}. Resample them, or calibrate this instrument."
         )
     values = channel_values(table, [names[i] for i in nearest])
     empty = np.isnan(values).all(axis=0)
     if len(table) > 1 and empty.any() and not empty.all():
         raise SeatrueError(
-            f"Channels are missing in every row: {listed_wavelengths(wanted[empty])}. Fill them, "
+            f"Channels are missing in every row: {listed(wanted[empty])}. Fill them, "
             "or fit again on a wavelength range that leaves them out."
         )
     if used.all():
@@ -108,10 +109,7 @@ def span(wavelengths: np.ndarray) -> str:
     return f"{len(wavelengths):,} channels from {wavelengths.min():g} to {wavelengths.max():g}"
 
 
-def listed_wavelengths(wavelengths: np.ndarray) -> str:
-    return _listed([f"{wavelength:g}" for wavelength in wavelengths])
-
-
-def _listed(items: list[str], most: int = 6) -> str:
-    more = f" and {len(items) - most:,} more" if len(items) > most else ""
-    return ", ".join(items[:most]) + more
+def listed(items: Any, most: int = 6) -> str:
+    """The first few wavelengths, rows or names, for a message."""
+    texts = [f"{item:g}" if isinstance(item, Real) else repr(item) for item in items[:most]]
+    return ", ".join(texts) + (f" and {len(items) - most:,} more" if len(items) > most else "")

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from seatrue.channels import span
+from seatrue.channels import listed, span
 from seatrue.report import BLUE, GREY, ORANGE, Report, thinned
 from seatrue.spectral.merit import channel_noise, figures_of_merit
 from seatrue.spectral.methods import score_table
@@ -59,10 +59,9 @@ def collect(
         )
     strays = model.novelty_.distances(samples.scans).max(axis=1) > 1
     if strays.any():
-        rows = ", ".join(str(row + 1) for row in samples.rows[strays][:10])
         notes.append(
-            f"Spectra unlike the rest: {strays.sum():,}, starting with data rows {rows}. They were "
-            "fitted like the others. Remove any that are spoilt."
+            f"Unlike the rest, but fitted: data rows {listed(samples.rows[strays] + 1)}. "
+            "Remove any that are spoilt."
         )
     return Findings(
         score_table(fits, x, y, held),

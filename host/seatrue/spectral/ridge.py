@@ -8,6 +8,7 @@ Leaving out the rows g turns their residuals r into (I − H_gg)⁻¹ r, with no
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import svd
 from sklearn.utils.extmath import randomized_range_finder
 
 PENALTIES = np.logspace(-11, 1, 37)  # λ as a share of the largest squared singular value
@@ -42,9 +43,11 @@ def principal_axes(matrix: np.ndarray, scale: float = 0) -> Axes:
         inner = principal_axes(matrix @ span, scale)
         return inner._replace(right=span @ inner.right)
     if matrix.shape[0] < matrix.shape[1]:  # LAPACK is quicker on the tall form
-        right, singular, left = (a.T for a in np.linalg.svd(matrix.T, full_matrices=False))
-    else:
+        return Axes(*principal_axes(matrix.T, scale)[::-1])
+    try:
         left, singular, right = np.linalg.svd(matrix, full_matrices=False)
+    except np.linalg.LinAlgError:  # its quick driver can fail on a cluster of null directions
+        left, singular, right = svd(matrix, full_matrices=False, lapack_driver="gesvd")
     rank = np.count_nonzero(singular > RANK_TOLERANCE * singular.max(initial=scale))
     return Axes(left[:, :rank], singular[:rank], right[:rank].T)
 

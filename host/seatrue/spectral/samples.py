@@ -5,12 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from seatrue.channels import FEWEST_CHANNELS, listed_wavelengths, span
-from seatrue.spectral.preprocessing import to_absorbance
+from seatrue.channels import FEWEST_CHANNELS, listed, span
+from seatrue.spectral.preprocessing import in_blocks, to_absorbance
 from seatrue.spectral.splits import inseparable
 from seatrue_shared.errors import SeatrueError
 
 FEWEST_SAMPLES = 8
+_WILD = 20  # times what nine spectra in ten stay within
 _MOST_MISSING = 0.1  # a channel that fails more often costs more rows than it is worth
 
 
@@ -55,6 +56,11 @@ def gather(
         owner = np.arange(len(y))
     spectra = to_absorbance(spectra) if absorbance else spectra
     rows, used, notes = _usable(np.isnan(spectra), y, inside, wavelengths, absorbance)
+    if len(wild := _wild(spectra, rows, used)):
+        rows = np.setdiff1d(rows, wild)
+        notes.append(
+            f"Left out, with a spike or far from all others: data rows {listed(wild + 1)}."
+        )
     scans = spectra if len(rows) == len(y) and used.all() else spectra[np.ix_(rows, used)]
     owner = pd.factorize(owner[rows])[0]
     first = rows[np.unique(owner, return_index=True)[1]]
@@ -71,17 +77,32 @@ def gather(
     if np.ptp(y[first]) == 0:
         raise SeatrueError(f"Every lab value is {y[first[0]]:g}. Add samples that differ.")
     labels = [] if groups is None else [groups[first]]
-    if ids is None and groups is None and (replicates := _undeclared(y[first])) is not None:
+    if ids is None and groups is None and (replicates := _undeclared(x, y[first])) is not None:
         labels.append(replicates)
-        notes.append("Most lab values repeat, so rows that share one were kept in one fold.")
+        notes.append("Rows that share a lab value look like replicates, and kept to one fold.")
     return Samples(x, y[first], inseparable(x, *labels), scans, owner, rows, used, notes)
 
 
-def _undeclared(y: np.ndarray) -> np.ndarray | None:
+def _wild(spectra: np.ndarray, rows: np.ndarray, used: np.ndarray) -> np.ndarray:
+    """Rows so far from the median spectrum, or so jagged, that one would ruin the whole fit."""
+    if len(rows) < FEWEST_SAMPLES:
+        return rows[:0]
+    median = np.median(spectra[np.ix_(rows[:: 1 + len(rows) // 500], used)], axis=0)
+    offsets = (spectra[np.ix_(block, used)] - median for block in in_blocks(rows))
+    sizes = np.hstack([[abs(x).max(axis=1), abs(np.diff(x, 2)).max(axis=1)] for x in offsets])
+    usual = np.quantile(sizes, 0.9, axis=1, method="lower", keepdims=True)
+    return rows[((sizes > _WILD * usual) & (usual > 1e-9 * abs(median).max())).any(axis=0)]
+
+
+def _undeclared(x: np.ndarray, y: np.ndarray) -> np.ndarray | None:
     """Labels for what look like replicate scans. Split apart, they would flatter every score."""
     values, label, counts = np.unique(y, return_inverse=True, return_counts=True)
     if len(values) < FEWEST_SAMPLES or np.mean(counts[label] > 1) < 0.8:
         return None
+    order = np.argsort(y, kind="stable")[:500]
+    steps, same = np.linalg.norm(np.diff(x[order], axis=0), axis=1), np.diff(y[order]) == 0
+    if same.any() and not same.all() and np.median(steps[same]) > 0.8 * np.median(steps[~same]):
+        return None  # no more alike than other samples: the values are merely rounded
     common = counts[label] > len(y) / 4  # such as a detection limit, which is no one sample
     return np.where(common, len(y) + np.arange(len(y)), label)
 
@@ -102,7 +123,7 @@ def _usable(
     complete = measured & ~missing[:, used].any(axis=1)
     notes = []
     if (inside & ~used).any():
-        often = listed_wavelengths(wavelengths[inside & ~used])
+        often = listed(wavelengths[inside & ~used])
         notes.append(f"Channels left out, being often {gap}: {often}.")
     if not measured.all():
         notes.append(f"Rows left out for lack of a sound lab value: {np.sum(~measured):,}.")

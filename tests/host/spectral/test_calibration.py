@@ -86,10 +86,19 @@ def test_unlike_spectra_are_suspect_and_keep_their_value(model):
 
 def test_a_spoilt_calibration_spectrum_is_named_and_does_not_set_the_limits():
     table = TABLE.copy()
-    table.loc[11, CHANNELS[30:]] += 3
+    table.loc[11, CHANNELS] += np.sin(np.linspace(0, 6, 48))
     fitted = quick(table)
-    assert "data rows 12." in " ".join(fitted.report().summary)
+    assert "but fitted: data rows 12." in " ".join(fitted.report().summary)
     assert fitted.outputs(table).nitrate_predicted_flag[11] == 3
+
+
+@pytest.mark.parametrize("spike", [2, 9999, 1e200])
+def test_a_spike_in_a_calibration_spectrum_does_not_reach_the_fit(spike):
+    table = TABLE.copy()
+    table.loc[[3, 4], CHANNELS[20]] = spike
+    fitted = quick(table)
+    assert "far from all others: data rows 4, 5." in " ".join(fitted.report().summary)
+    assert fitted.predict(NEW) == pytest.approx(quick(TABLE.drop(index=[3, 4])).predict(NEW))
 
 
 @given(
@@ -145,6 +154,7 @@ def test_replicates_are_averaged_but_single_scans_are_trusted(scans):
 
 def test_undeclared_replicates_stay_in_one_fold(scans):
     assert quick(scans).rmsecv_ == pytest.approx(quick(scans, group="bottle").rmsecv_)
+    assert "replicates" not in " ".join(quick(NEW.round({"nitrate": 0})).report().summary)
 
 
 @pytest.mark.parametrize("kind", SPLITS)

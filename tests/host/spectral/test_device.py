@@ -23,6 +23,7 @@ NEW.iloc[6, 30] = -1
 
 ON_BOARD = """
 import json, sys
+from seatrue_shared.bundle import Bundle
 runner = Bundle(open(sys.argv[1], "rb").read()).start()
 for line in open(sys.argv[2]):
     print(json.dumps(runner.run(0, {"spectrum": [float(x) for x in line.split()]})))

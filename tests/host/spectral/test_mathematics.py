@@ -1,5 +1,7 @@
 """The fast forms against the literal formulas, scikit-learn and SciPy."""
 
+from unittest.mock import Mock
+
 import numpy as np
 import pytest
 from scipy.signal import savgol_filter
@@ -167,6 +169,12 @@ def test_the_approximations_for_large_tables_keep_the_accuracy(monkeypatch):
     errors = [rms(model.predict(test) - test.nitrate) for model in (exact, rough)]
     assert errors[0] != errors[1] < 1.15 * errors[0]
     assert rough.scores_.RMSEC.item() < rough.rmsecv_
+
+
+def test_a_decomposition_that_does_not_converge_is_done_the_slow_way(monkeypatch):
+    monkeypatch.setattr(np.linalg, "svd", Mock(side_effect=np.linalg.LinAlgError))
+    axes = ridge.principal_axes(X)
+    assert axes.scores @ axes.right.T == pytest.approx(X)
 
 
 def test_kennard_stone_takes_the_farthest_first():
