@@ -3,11 +3,12 @@
 from collections.abc import Callable
 from dataclasses import asdict, replace
 from functools import partial
+from itertools import product
+from math import prod
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
-from sklearn.model_selection import ParameterGrid
 
 from seatrue import parallel, validation
 from seatrue.networks import LstmFit, LstmSettings
@@ -38,9 +39,9 @@ def search_settings(
         raise SeatrueError(unknown("search", options.search, SEARCHES))
     if not 4 <= options.folds <= 20 or options.trials < 1:
         raise SeatrueError("A search takes 4 to 20 folds and at least one trial.")
-    points = ParameterGrid(grid)
-    if len(points) > _MOST_CANDIDATES:
+    if prod(map(len, grid.values())) > _MOST_CANDIDATES:
         raise SeatrueError(f"That grid has over {_MOST_CANDIDATES:,} points. Give fewer values.")
+    points = (dict(zip(grid, values, strict=True)) for values in product(*grid.values()))
     # On a short run, several batches or windows come to the same thing.
     candidates = list(dict.fromkeys(replace(given, **point).sized(rows) for point in points))
     if options.search == "random":
