@@ -5,7 +5,7 @@ from dataclasses import asdict, replace
 from functools import partial
 from itertools import product
 from math import prod
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -28,7 +28,9 @@ def search_settings(
     options: "LstmBias", given: LstmSettings, fit: Callable[[LstmSettings], LstmFit], rows: int
 ) -> tuple[LstmSettings, pd.DataFrame]:
     """The best settings, and each candidate's error. A candidate trains one network a fold."""
-    grid = {k.replace("-", "_"): list(v) for k, v in (options.grid or PAPER_GRID).items()}
+    grid: dict[str, list[Any]] = {
+        k.replace("-", "_"): list(v) for k, v in (options.grid or PAPER_GRID).items()
+    }
     open_to_search = [name for name in asdict(given) if name != "members"]
     for name, values in grid.items():
         if name not in open_to_search:
