@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+import reference
 from rig import ROOT
 
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md"), *ROOT.glob("models/*.md")])
@@ -49,3 +50,11 @@ def test_links_lead_somewhere(page):
             headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.M)
             slugs = [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
             assert anchor in slugs, link
+
+
+def test_the_command_reference_names_every_command_and_option():
+    def words(text):  # the layout of help differs between versions of Python and click
+        return set(re.findall(r"^## .*|--[a-z][\w-]*", text, re.M))
+
+    stored = reference.PAGE.read_text(encoding="utf-8")
+    assert words(stored) == words(reference.page()), "run: uv run tools/reference.py"

@@ -48,7 +48,9 @@ def tow(
     in_the_sea = 205 + 9 * np.exp(-(((pressure - thermocline) / 18) ** 2)) - 0.09 * pressure
     oxygen = np.where(valve, STANDARD, in_the_sea)
     # The bias adds to the signal, as the method assumes, at the size that it has on the bag.
-    seen = sensitivity[valve == 1].mean() * (oxygen - STANDARD) + sensitivity * STANDARD
+    seen = (
+        sensitivity[: max(1, rows - at_sea)].mean() * (oxygen - STANDARD) + sensitivity * STANDARD
+    )
     return pd.DataFrame(
         {
             "time": pd.Timestamp("2024-07-16", tz="UTC") + pd.to_timedelta(seconds, unit="s"),

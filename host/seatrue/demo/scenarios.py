@@ -47,7 +47,7 @@ def own(model: BiasModel, table: pd.DataFrame, path: Path) -> Scenario:
         constant = model.sees_reference(table.iloc[order], time_ms)[cut:]
         truth = np.where(constant, model.gain_ * model.level_ + model.offset_, np.nan)
         known = "the constant reference, at its mean level in the fit"
-    origin = f"The model was fitted to the first {cut:,} rows of {path.name}, and the node read the rest."
+    origin = f"The model learnt from the first {cut:,} rows of {path.name}; the node read the rest."
     if np.isnan(truth).all():
         return rows, None, origin
     return rows, truth, f"{origin} The truth is {known}."
