@@ -6,6 +6,7 @@ import zlib
 from collections import deque
 from collections.abc import Callable
 from functools import partial
+from math import ceil
 
 from seatrue_shared.record import Record
 from seatrue_shared.wire import batch
@@ -13,7 +14,8 @@ from seatrue_shared.wire.budget import Summary
 from seatrue_shared.wire.topics import Refusal
 
 deflate = partial(zlib.compress, wbits=-zlib.MAX_WBITS)
-_FULL_VALUES = 8000  # some tens of kB at most, which a poor link can carry between two cuts
+_FULL_VALUES = 8000
+_MOST_BYTES = 8000  # a poor link must carry a whole batch between two cuts
 # A burst is committed as soon as it ends. That wears a card less, for each record, than 1 Hz does.
 _BURST_RECORDS = 20
 _QUIET_S = 0.4
@@ -40,7 +42,8 @@ class Batcher:
         self._open: list[Record] = []
         self._sequence = self._values = 0
         self._array_values: dict[str, int] = {}
-        self._opened_s = self._added_s = 0.0
+        self._fitting = _FULL_VALUES
+        self._sealed_s = self._added_s = clock()
         self._burst = 0
         self._first = True  # whoever starts a node is waiting to see its first record
 
@@ -50,8 +53,6 @@ class Batcher:
             sizes = [len(x) for x in record.values.values() if isinstance(x, list)]
             self._array_values[source] = sum(sizes)
         with self.lock:
-            if not self._open:
-                self._opened_s = now
             self._open.append(record)
             self.latest[source] = record
             self._burst = self._burst + 1 if now - self._added_s < _QUIET_S else 1
@@ -67,7 +68,7 @@ class Batcher:
             now = self._clock()
             if not self._open:
                 return self._commit_s
-            left_s = self._opened_s + self._commit_s - now
+            left_s = self._sealed_s + self._commit_s - now
             eager = self._burst >= _BURST_RECORDS or (
                 self._first and self._open[-1].source[0] != "_"
             )
@@ -83,20 +84,28 @@ class Batcher:
     def _seal(self) -> None:
         records, self._open, self._values = self._open, [], 0
         if records:
+            self._sealed_s = self._clock()
             self._first = self._first and all(record.source[0] == "_" for record in records)
             self._encode(records)
             if self._summary:
                 self._summary.add(records)
 
     def _encode(self, records: list[Record]) -> None:
-        try:
-            data = batch.encode(self._node, self._boot, self._sequence, records, deflate)
-        except Refusal:
-            if len(records) == 1:
-                self.oversized += 1
+        """In as few even parts as fit `_MOST_BYTES`, going by the size of the last."""
+        while records:
+            part = records[: ceil(len(records) / ceil(len(records) / self._fitting))]
+            try:
+                data = batch.encode(self._node, self._boot, self._sequence, part, deflate)
+            except Refusal:
+                data = b""
+            self._fitting = max(
+                1, int(len(part) * (0.8 * _MOST_BYTES / len(data) if data else 0.5))
+            )
+            if len(part) > 1 and not 0 < len(data) <= _MOST_BYTES:
+                continue
+            if data:
+                self.sealed.append((len(part), data))
+                self._sequence += len(part)
             else:
-                self._encode(records[: len(records) // 2])
-                self._encode(records[len(records) // 2 :])
-        else:
-            self.sealed.append((len(records), data))
-            self._sequence += len(records)
+                self.oversized += 1
+            records = records[len(part) :]

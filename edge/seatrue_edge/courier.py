@@ -21,6 +21,7 @@ _HOUR_S = 3600
 _IDLE_SAVE_S = 60  # confirmations ride on the next commit, if one comes this soon
 _PARTING_S = 3  # how long a clean stop waits for the collector's next confirmation
 _MOST_PARTING_S = 10
+_CONNECT_BYTES = 160  # CONNECT, SUBSCRIBE and their answers, without the node's name
 _MOST_INBOUND_BYTES = 128 * 1024
 
 
@@ -146,6 +147,7 @@ class Courier:
         kind = message.topic.removeprefix(topics.of(self._node, "in/"))
         try:
             if message.topic == CONNECTED:
+                self._budget.spend(self._now_ms(), _CONNECT_BYTES + 4 * len(self._node))
                 self._outbox.restart()
                 self._due, self._published = {}, {CONNECTED: b""}
             elif message.topic == topics.HELLO:
@@ -186,7 +188,9 @@ class Courier:
         about = self.about
         if self._published.get("about") != about and self._publish("about", about, retain=True):
             self._published["about"] = about
-        if self._is_due("holds", now, 24 * _HOUR_S if self._summary else _HOUR_S):
+        # Behind the backlog, which a long list would starve on a link that keeps cutting.
+        period_s = 24 * _HOUR_S if self._summary else _HOUR_S
+        if not self._outbox.pending.runs and self._is_due("holds", now, period_s):
             for payload in self._outbox.holds(self._spool.oldest()):
                 self._publish("holds", payload)
         self._send_batches(int(now * 1000))
@@ -225,6 +229,7 @@ class Courier:
             "version": __version__,
             "boot": spool.boot,
             "uptime_s": round(time.monotonic() - self._started_s),
+            "period_s": 24 * _HOUR_S if self._summary else self._settings.health_s,
             "committed": spool.committed,
             "backlog": self._outbox.pending.count(),
             "lost": spool.lost + self.batcher.oversized,

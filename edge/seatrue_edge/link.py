@@ -11,6 +11,7 @@ import socket
 import ssl
 import threading
 import time
+from collections import deque
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple, Self
@@ -26,6 +27,7 @@ from seatrue_shared.wire import batch, topics
 log = logging.getLogger("seatrue")
 CONNECTED = ""  # the topic of the message that opens each connection
 _CONNECT_S = 30
+_LINES_AN_HOUR = 30
 
 
 class Message(NamedTuple):
@@ -58,6 +60,7 @@ class Link:
         self._password, self._tls = broker.password(), broker.tls_context()
         self._client: Client | None = None  # while it is subscribed
         self._inbox: queue.Queue[Message | None] = queue.Queue(256)
+        self._logged_s: deque[float] = deque(maxlen=_LINES_AN_HOUR)
         self._tried, self._closing = threading.Event(), threading.Event()
         self._thread = threading.Thread(target=self._run, name="link", daemon=True)
 
@@ -124,10 +127,17 @@ class Link:
             problem = f"No link to {self._broker.url}: {problem}."
             if problem != self.problem and not self._closing.is_set():
                 self.problem = problem
-                log.warning("%s", problem)
+                self._log(logging.WARNING, problem)
             self._tried.set()
             least, most = self._pause_s
             self._closing.wait(min(max(least, (time.monotonic() - last_up) / 8), most))
+
+    def _log(self, level: int, text: str) -> None:
+        """A link that keeps cutting must not wear the card with its log."""
+        now = time.monotonic()
+        if len(self._logged_s) < _LINES_AN_HOUR or now - self._logged_s[0] > 3600:
+            self._logged_s.append(now)
+            log.log(level, "%s", text)
 
     def _converse(self) -> None:
         client = Client(CallbackAPIVersion.VERSION2, self._client_id, reconnect_on_failure=False)
@@ -162,7 +172,7 @@ class Link:
         if any(reason.is_failure for reason in reasons):
             self._refusal = "the broker refuses a subscription. Check its ACL"
             return
-        log.info("Connected to %s", self._broker.url)
+        self._log(logging.INFO, f"Connected to {self._broker.url}")
         self._client, self.problem = client, ""
         self._put(Message(CONNECTED))
         self._tried.set()

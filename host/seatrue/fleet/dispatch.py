@@ -26,6 +26,7 @@ Nodes = Iterable[str] | str
 _FIRST_PIECE_BYTES = 4096
 _LEAST_PIECE_BYTES = 256
 _PATIENCE_S = 2
+_MOST_INSTALLS = 2
 
 
 class Outcome(NamedTuple):
@@ -52,13 +53,18 @@ def deploy(
         state, piece_bytes = (yield from _ask(digest)), _FIRST_PIECE_BYTES
         if name in state["bundles"]:
             return f"already runs {name}"
+        boots = set()  # in which the node was told to install
         while name not in state["bundles"]:
+            if len(boots - {state["ticket"][0]}) >= _MOST_INSTALLS:
+                raise SeatrueError("The node restarts whenever it loads this bundle. See its log.")
             offset = state["staged"]
             on_piece(node, offset, len(data))
             order: Content = {"do": "install", "digest": digest}
             piece = data[offset : offset + min(piece_bytes, state["piece_bytes"])]
             if piece:
                 order |= {"do": "piece", "offset": offset, "size": len(data)}
+            else:
+                boots.add(state["ticket"][0])
             state = yield from _act(order, state, piece)
             if "text" in state and not piece:
                 return str(state["text"])

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from seatrue.fleet.decoding import Group
+from seatrue.fleet.decoding import EARLIEST_MS, LATEST_MS, Group
 from seatrue.fleet.schema import COLUMNS
 from seatrue_shared.record import CLOCK_INSTRUMENT, CLOCK_UNSET
 from seatrue_shared.wire.plain import CLOCKS
@@ -85,6 +85,7 @@ def _columns(blocks: list[Block], fields: dict[str, str]) -> Columns:
         counts.append(len(times))
         total += len(times)
     columns: Columns = {name: np.array(items, np.int64) for name, items in numbers.items()}
+    columns["time"] = columns["time"].clip(EARLIEST_MS, LATEST_MS)  # a clock step can be anything
     for i, name in enumerate(_LABELS):
         columns[name] = np.array([row[i] for row in labels], object).repeat(np.array(counts, int))
     for field, items in values.items():

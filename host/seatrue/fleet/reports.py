@@ -9,7 +9,7 @@ HEALTH = {
     "online": bool,
     **dict.fromkeys(("time", "version", "boot", "clock"), str),
     **dict.fromkeys(("uptime_s", "committed", "backlog", "lost", "bytes_today"), int),
-    **dict.fromkeys(("spool_mb", "disk_free_mb"), NUMBER),
+    **dict.fromkeys(("period_s", "spool_mb", "disk_free_mb"), NUMBER),
     "instruments": {str: {"age_s": NUMBER, "records": int, "errors": int, "problem": str}},
     "models": [str],
     "on_trial": [str],

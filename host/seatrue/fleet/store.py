@@ -4,6 +4,7 @@ import heapq
 import json
 import os
 import sqlite3
+import time
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
@@ -104,7 +105,7 @@ class Store:
         for name, contact_ms, text, refused in self._db.execute("SELECT * FROM nodes ORDER BY 1"):
             health, missing = json.loads(text), sum(b - a for _, a, b in self.gaps(name))
             counts = records.get(name, 0), missing, json.loads(refused)
-            found.append(NodeStatus(name, bool(health.get("online")), contact_ms, health, *counts))
+            found.append(NodeStatus(name, _online(health, contact_ms), contact_ms, health, *counts))
         return found
 
     def gaps(self, node: str) -> list[tuple[str, int, int]]:
@@ -204,7 +205,7 @@ class Store:
             if len(rows) == _OVERVIEW_SCAN:
                 newest = self._index(chosen, low, high, "DESC", 1).fetchone()
                 times = frames.spread(rows[0][0], newest[0], wanted)
-                seeks = [self._index(chosen, time, high, limit=1).fetchone() for time in times]
+                seeks = [self._index(chosen, at, high, limit=1).fetchone() for at in times]
                 rows = sorted({*seeks, newest})
             else:
                 rows = [rows[i] for i in frames.spread(0, len(rows) - 1, wanted)]
@@ -260,6 +261,13 @@ class Store:
         except FormatError as error:
             raise FormatError(f"{self.path} is damaged. {error} Refill a new store.") from error
         return start_ms, first, group, *self._boot(boot)
+
+
+def _online(health: dict[str, Any], contact_ms: int | None) -> bool:
+    """No last will comes from a broker that died, nor to a collector that is not running."""
+    period_s = health.get("period_s")
+    overdue = period_s and contact_ms and time.time() - contact_ms / 1000 > 2 * period_s + 120
+    return bool(health.get("online")) and not overdue
 
 
 def _among(kind: str, names: Names, known: list[str]) -> list[str]:

@@ -26,11 +26,15 @@ class Budget:
 
     def __init__(self, daily_bytes: "int | None", day: int = 0, spent: int = 0) -> None:
         self.daily_bytes, self.day, self.spent = daily_bytes, day, spent
+        self._seen = day
 
     def spend(self, time_ms: int, size: int, rank: "float | None" = None) -> bool:
         """Count these bytes if their rank allows them. Bytes received have no rank."""
-        if time_ms // _DAY_MS != self.day:
-            self.day, self.spent = time_ms // _DAY_MS, 0
+        # A node that boots with its clock behind, and then learns the time, has had no new day.
+        day = time_ms // _DAY_MS
+        if day > self.day or (day == self._seen + 1 and day != self.day):
+            self.day, self.spent = day, 0
+        self._seen = day
         if rank and self.daily_bytes and self.spent + size > rank * self.daily_bytes:
             return False
         self.spent += size
@@ -64,8 +68,8 @@ class Summary:
                 continue
             sums = self._sums.setdefault(record.source, {})
             for name, value in record.values.items():
-                flag = record.values.get(name + "_flag") or 0
-                if name.endswith("_flag") or name.endswith("_uncertainty") or flag >= BAD:
+                flag = record.values.get(name + "_flag")
+                if name.endswith("_flag") or name.endswith("_uncertainty") or flag == BAD:
                     continue
                 try:
                     x = float(value)
