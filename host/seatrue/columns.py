@@ -16,11 +16,11 @@ NO_TIME = np.iinfo(np.int64).min
 _UNIT = re.compile(
     r"[°%‰].{0,5}|[µμ]\S+|[A-Za-z]{1,5}[23²³]?(/[\w^²³]{1,4}| \w+-\d)+|(deg|degrees?)([ _.]?\w+)?"
     r"|[cmk]?m|s|m?[VA]|[Vv]olts?|K|[hk]?Pa|[dm]?bar|db|psi( ?a)?|psu|PSU|pp[mbt]|u?atm|[NF][TN]U"
-    r"|RFU|uM|feet|ft|Hz|counts?|UTC|unitless|AU"
+    r"|RFU|uM|feet|ft|Hz|counts?|UTC|unitless|AU|[Cc]elsius|met(er|re)s|seconds|percent|(?i:yy(yy)?-mm-dd.*|hh:mm.*)"
 )
 _WITH_UNIT = (
     re.compile(r"(.+?), ([^(]+) \(LGR S/N.*"),  # HOBO
-    re.compile(r"(.+?) ?[\[(](?! *[\d.]+ *(?:nm)?[\])]|[\d, ]+\))([^\])]+)[\])](?: \(.*\))?"),
+    re.compile(r"(.+?) ?[\[(](?![\d., ]+(?:nm)?[\])]|LGR)([^\])]+)[\])](?: \(.*\))?"),
     re.compile(r"(.+?),? (psi a|deg [CF]|\S+)"),
 )
 
@@ -55,7 +55,7 @@ def split_unit(name: str) -> tuple[str, str]:
 
 
 def lookup(table: pd.DataFrame, name: str) -> str | None:
-    """The column of this name, or None. Case, stray spaces and a unit in the name may differ.
+    """The column of this name, or None. Case, spacing and a unit in the name may differ.
 
     A column that the reader made `time` from is found as `time`.
     """
@@ -74,7 +74,7 @@ def lookup(table: pd.DataFrame, name: str) -> str | None:
 
 @lru_cache(maxsize=1 << 16)
 def _folded(name: object) -> str:
-    return " ".join(unicodedata.normalize("NFKC", str(name)).casefold().split())
+    return " ".join(unicodedata.normalize("NFKC", str(name)).casefold().replace("_", " ").split())
 
 
 def find(table: pd.DataFrame, name: str) -> str:

@@ -65,7 +65,7 @@ def export(
                 )
         frames = opened.frames(nodes, start_ms, end_ms, sorted({one.name for one in chosen}))
         as_printed = kind in ("csv", "tsv") and not step_ms
-        blocks = (
+        blocks: Iterator[pa.RecordBatch] = (
             block(f, fields, as_printed) for f in progress.track(frames, "Exporting") if len(f)
         )
         blocks = averaged(blocks, fields, step_ms) if step_ms else blocks

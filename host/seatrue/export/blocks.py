@@ -7,12 +7,11 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from seatrue.files.marks import NUMBER
 from seatrue.files.writing import field
 from seatrue.fleet import Source
 
-
 LEADING = ("time", "node", "source")
-_NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
 _KINDS = ("integer", "number", "text", "array")  # each can hold those before it
 
 
@@ -81,7 +80,8 @@ def block(frame: pd.DataFrame, fields: dict[str, Field], as_printed: bool) -> pa
 def _own(column: pd.Series) -> pa.Array:
     if column.dtype.kind in "iuM":
         return pa.array(column)
-    return typed(column, "text")
+    text = typed(column, "text")
+    return pc.if_else(pc.equal(text, ""), None, text)
 
 
 def typed(cells: Sequence[object], kind: str) -> pa.Array:
@@ -96,5 +96,5 @@ def typed(cells: Sequence[object], kind: str) -> pa.Array:
         return array.cast(pa.string())
     if pa.types.is_string(array.type) or pa.types.is_large_string(array.type):
         array = pc.utf8_trim_whitespace(array)
-        array = pc.if_else(pc.match_substring_regex(array, _NUMBER), array, None)
+        array = pc.if_else(pc.match_substring_regex(array, NUMBER), array, None)
     return array.cast(pa.int64() if kind == "integer" else pa.float64(), safe=False)

@@ -4,7 +4,7 @@ The layout is the indexed ragged array, which can be written as the records come
 for observations, and an index that says which node each is from.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -26,6 +26,7 @@ from seatrue_shared.errors import SeatrueError
 _CHUNK_ROWS = 8192
 _OLDEST_FIX_MS = 600_000
 _FLAGS = (flags.GOOD, flags.NOT_EVALUATED, flags.SUSPECT, flags.BAD, flags.MISSING)
+_FILL: dict[str, Any] = {"f8": np.nan, "i1": -127, "S1": None}
 _EPOCH = "seconds since 1970-01-01T00:00:00Z"
 _OWN = {
     "source": "instrument that the record came from",
@@ -88,7 +89,7 @@ class Writer:
             else:
                 values = _values(block[name])
                 variable[rows] = (
-                    np.nan_to_num(values, nan=-127) if variable.dtype == "i1" else values
+                    np.nan_to_num(values, nan=_FILL["i1"]) if variable.dtype == "i1" else values
                 )
 
     def _track(self, block: pa.RecordBatch, time_ms: np.ndarray, node: np.ndarray) -> np.ndarray:
@@ -107,7 +108,7 @@ class Writer:
         return np.where(time_ms - fixed_ms <= _OLDEST_FIX_MS, [lat, lon], np.nan)
 
     def _create(
-        self, name: str, kind: str, dims: tuple[str, ...], fill: Any = None, **attributes: Any
+        self, name: str, kind: str, dims: Sequence[str], fill: Any = None, **attributes: Any
     ) -> Any:
         chunks = None
         if dims[0] == "obs":
@@ -172,7 +173,7 @@ class Writer:
             known = self.fields.get(name, Field(name, "", set()))
             legal = vocabulary.variable_name(name, [*self.file.variables, *self.file.dimensions])
             stored = schema.field(known.columns[0]).type
-            kind, fill, dims = "f8", np.nan, ("obs",)
+            kind, dims = "f8", ["obs"]
             about: dict[str, Any] = {
                 "long_name": _OWN.get(name, name),
                 "coordinates": "time latitude longitude node_name",
@@ -180,16 +181,13 @@ class Writer:
             }
             if pa.types.is_string(stored):
                 # A second unlimited dimension lets a longer text come at any row.
-                kind, fill, dims = (
-                    "S1",
-                    None,
-                    ("obs", self.file.createDimension(f"{legal}_length").name),
-                )
+                kind = "S1"
+                dims.append(self.file.createDimension(f"{legal}_length").name)
                 about["_Encoding"] = "utf-8"
             elif pa.types.is_timestamp(stored):
                 about |= {"units": _EPOCH, "calendar": "standard"}
             elif name.endswith("_flag") and known.kind == "integer":
-                kind, fill = "i1", -127
+                kind = "i1"
                 about |= {
                     "standard_name": "aggregate_quality_flag",
                     "coverage_content_type": "qualityInformation",
@@ -201,8 +199,8 @@ class Writer:
             else:
                 about |= self._quantity(known)
                 if known.size:
-                    dims += (self.file.createDimension(f"{legal}_channel", known.size).name,)
-            self.variables[name] = self._create(legal, kind, dims, fill, **about)
+                    dims.append(self.file.createDimension(f"{legal}_channel", known.size).name)
+            self.variables[name] = self._create(legal, kind, dims, _FILL[kind], **about)
         for name, variable in self.variables.items():
             beside = [self.variables.get(f"{name}_{end}") for end in ("flag", "uncertainty")]
             if names := [other.name for other in beside if other is not None]:
@@ -237,6 +235,7 @@ class Writer:
                 n for n in self.fields if not n.endswith(("_flag", "_uncertainty"))
             ),
             "source": "in situ observations",
+            "processing_level": "as reported by the node, with automatic quality flags",
             "history": f"{now} exported by seatrue {__version__}",
             "date_created": now,
             "standard_name_vocabulary": "CF Standard Name Table",

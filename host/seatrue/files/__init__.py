@@ -1,6 +1,6 @@
 """Tables from files as people bring them, and back. See docs/reference/files.md.
 
-sources ► formats, seabird, binary ► layout ► delimited ► cells ► clock, dates ► combine
+sources ► formats, seabird, binary ► layout ► delimited ► cells, marks ► clock, zones ► combine
 """
 
 from collections.abc import Sequence
@@ -10,7 +10,7 @@ from typing import Any
 
 import pandas as pd
 
-from seatrue.files import clock, dates, sources
+from seatrue.files import clock, sources, zones
 from seatrue.files.combine import combined, join
 from seatrue.files.draft import Options
 from seatrue.files.summary import summary
@@ -35,7 +35,7 @@ def read(
         raise SeatrueError(unknown("reading option", name, Options.__annotations__))
     told = Options(**options)
     if told.timezone:
-        dates.zone_named(told.timezone)
+        zones.zone_named(told.timezone)
     paths = [paths] if isinstance(paths, str | PathLike) else paths
     drafts = [draft for path in paths for draft in sources.drafts(Path(path), told)]
     if not drafts:

@@ -3,7 +3,9 @@
 import csv
 import io
 import math
+import re
 import warnings
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -78,20 +80,21 @@ def netcdf(data: bytes, draft: Draft) -> None:
     except (OSError, RuntimeError, OverflowError) as error:
         raise draft.error(f"It cannot be read as NetCDF ({error}). Copy it again.") from error
     names = [str(name) for name in dataset.variables]
-    channel = next((dim for dim in dataset.dims if _is_spectral(dataset, dim)), None)
-    sizes = {dim: size for dim, size in dataset.sizes.items() if dim != channel}
+    sizes = {dim: dataset.sizes[dim] for dim in _along_rows(dataset.sizes)}
     result: dict[str, Any] = {}
     for name in sorted(names, key=lambda name: name not in dataset.coords):
         variable = dataset.variables[name]
         unit = str(variable.attrs.get("units", ""))
-        if name == channel:
+        across = [dim for dim in variable.dims if dim not in sizes]
+        if name in across or len(across) > 1:
             continue
-        if channel in variable.dims:
-            spectra = variable.set_dims({**sizes, channel: dataset.sizes[channel]}).values
-            wide = zip(
-                dataset[channel].values, spectra.reshape(-1, spectra.shape[-1]).T, strict=True
-            )
-            parts = {f"{name}_{wavelength:g}": column for wavelength, column in wide}
+        if across:
+            count = dataset.sizes[across[0]]
+            spectra = variable.set_dims(sizes | {across[0]: count}).values.reshape(-1, count)
+            labels = [f"[{i}]" for i in range(count)]
+            if across[0] in dataset.coords:
+                labels = [f"_{wavelength}" for wavelength in dataset[across[0]].values.astype(str)]
+            parts = {name + label: column for label, column in zip(labels, spectra.T, strict=True)}
         else:
             parts = {name: _plain(variable.set_dims(sizes).values.ravel())}
         result |= parts
@@ -106,8 +109,9 @@ def netcdf(data: bytes, draft: Draft) -> None:
     draft.table, draft.format, draft.zone = table.reset_index(drop=True), "NetCDF", "UTC"
 
 
-def _is_spectral(dataset: Any, dim: object) -> bool:
-    return dim in dataset.coords and str(dim).lower().startswith(("wave", "lambda", "wl"))
+def _along_rows(dims: Iterable[Any]) -> list[Any]:
+    """All but the dimensions of a spectrum, whose channels become columns."""
+    return [dim for dim in dims if not re.search("(?i)^(wave|lambda|wl)|channel|pixel", dim)]
 
 
 def _observations(dataset: Any, draft: Draft) -> Any:
@@ -134,14 +138,19 @@ def _observations(dataset: Any, draft: Draft) -> Any:
     shapes = [v for name, v in dataset.data_vars.items() if name not in bounds and v.size]
     if not shapes:
         raise draft.error("It holds no values at its top level.")
-    main = set(max(shapes, key=lambda variable: variable.size).dims)
+    main = max(
+        (set(_along_rows(v.dims)) for v in shapes),
+        key=lambda dims: math.prod(dataset.sizes[dim] for dim in dims),
+    )
     others = [
-        name for name, variable in dataset.variables.items() if not main >= set(variable.dims)
+        name
+        for name, variable in dataset.variables.items()
+        if not main >= set(_along_rows(variable.dims))
     ]
     if set(others) - bounds:
         draft.warn(f"Left out {some(others)}: not along {some(sorted(main))}.")
     dataset = dataset.drop_vars(others)
-    if math.prod(dataset.sizes.values()) * len(dataset.variables) > MAX_CELLS:
+    if math.prod(dataset.sizes[dim] for dim in main) * len(dataset.variables) > MAX_CELLS:
         raise draft.error(
             f"As a table it would pass {MAX_CELLS:,} cells. Cut out the part you need."
         )

@@ -1,14 +1,19 @@
 """Columns of text as numbers: missing marks, decimal commas and garbled cells."""
 
 import re
-from collections.abc import Sequence
+import unicodedata
+from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from seatrue.columns import is_unit
 from seatrue.files.draft import Draft, Options, some
+from seatrue.files.marks import LABEL, NUMBER, blank_marks
 
 # In a column of words, "MM" or "-" may be meant.
 _NO_TEXT = ["", "na", "n/a", "nan", "#n/a", "null"]
@@ -18,11 +23,8 @@ _NO_NUMBER = [
     *[".", "?", "inf", "+inf", "-inf", "infinity", "-infinity"],
     *["#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"],
 ]
-_PLAIN = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
 _NUMERIC = r"^[-+]?[\d.,]*\d[\d.,]*([eE][-+]?\d+)?$"
 _GROUPED = r"^[-+]?[1-9]\d{0,2}(\%s\d{3})+(\%s\d*)?$"
-_LABEL = re.compile(r"(.*[ _.])?(id|station|site|code|serial|expocode|version|wmo|name)", re.I)
-_NINES = re.compile(r"-9{3,}(\.[09]+)?|-?9{3,}\.9+|9{4,}\.0|-99(\.[09]+)?")
 _FORMULA = "[=+\\-@\t\r]"
 
 Texts = dict[str, pa.ChunkedArray]
@@ -33,8 +35,13 @@ def is_blank(cell: str) -> bool:
 
 
 def header_name(cell: str, separator: str) -> str:
-    if separator != "," and re.fullmatch(r"\D{0,6}\d+,\d+ ?(nm)?", cell):
-        return cell.replace(",", ".")  # a wavelength with a decimal comma
+    # A wavelength that a spreadsheet wrote as it writes any number: 202,5 or 1 023,7 or 1,046.0
+    if found := re.fullmatch(r"(\d)[ .,\xa0\u202f](\d{3})[.,](\d+)", cell):
+        return f"{found[1]}{found[2]}.{found[3]}"
+    if re.fullmatch(r"\d[ \xa0\u202f]\d{3}" if separator != "," else r"\d,\d{3}", cell):
+        return cell[0] + cell[2:]
+    if re.fullmatch(r"\D{0,6}\d+,\d+ ?(nm)?", cell):
+        return cell.replace(",", ".")
     return re.sub(f"^'(?={_FORMULA})", "", cell)
 
 
@@ -51,25 +58,47 @@ def convert(
     blank = pa.array(_NO_NUMBER + marks)
     result: dict[str, object] = dict.fromkeys(texts)
     doubtful = {}
-    for name, column in texts.items():
-        if _LABEL.fullmatch(name) and _are_labels(column, blank):
+    if len(lines) < 20_000:
+        attempts = list(map(_plain_numbers, texts.values()))
+    else:
+        with ThreadPoolExecutor(pa.cpu_count()) as pool:
+            attempts = list(pool.map(_plain_numbers, texts.values()))
+    for (name, column), plain in zip(texts.items(), attempts, strict=True):
+        if LABEL.fullmatch(name) and _are_labels(column, blank):
             result[name] = _words(column, marks)
-        elif (plain := _plain_numbers(column)) is not None:
+            if pc.any(pc.match_substring_regex(column, r"^\d[.,]\d{1,5}E\+1\d$")).as_py():
+                draft.warn(
+                    f"A spreadsheet has rounded the ids in {name!r}, so some may have merged."
+                )
+        elif plain is not None:
             result[name] = plain
         elif _mostly_numbers(column, blank):
             doubtful[name] = _cleaned(column, blank)
+        elif unit := _unit_in_cells(column, blank):
+            draft.units[name] = unit
+            doubtful[name] = _cleaned(pc.replace_substring(column, unit, ""), blank)
         else:
             result[name] = _words(column, marks)
 
-    point = options.decimal or _decimal_mark(doubtful, lines, draft, separator)
+    with_points = (
+        column
+        for name, column in texts.items()
+        if isinstance(result[name], np.ndarray) and not _all_grouped(column)
+    )
+    point = options.decimal or _decimal_mark(doubtful, with_points, lines, draft, separator)
     if point == ",":
         draft.notes.append("The decimal mark is a comma.")
         for name in texts.keys() - doubtful.keys():  # there, 1.234 is a whole number
             if isinstance(result[name], np.ndarray) and _all_grouped(texts[name]):
                 doubtful[name] = _cleaned(texts[name], blank)
+                if pc.any(pc.match_substring(texts[name], ".")).as_py():
+                    draft.warn(f"In {name!r}, a point is taken to mark thousands.")
     for name, column in doubtful.items():
         column = _with_point(column, point)
-        readable = pc.match_substring_regex(column, _PLAIN)
+        if (plain := _plain_numbers(column)) is not None:
+            result[name] = plain
+            continue
+        readable = pc.match_substring_regex(column, NUMBER)
         result[name] = _numbers(pc.if_else(readable, column, None))
         garbled = np.flatnonzero(pc.invert(readable).fill_null(False).to_numpy())
         if len(garbled):
@@ -85,67 +114,25 @@ def convert(
     blank_marks(draft, marks, guess=not options.missing)
 
 
-def blank_marks(draft: Draft, marks: Sequence[str | float], guess: bool) -> None:
-    """Make missing the numbers that stand for no value: those given, and lone runs of nines."""
-    given = [float(mark) for mark in marks if re.match(_PLAIN, str(mark))]
-    guessed: dict[float, list[str]] = {}
-    for name, column in draft.table.items():
-        if not isinstance(column.dtype, np.dtype) or column.dtype.kind not in "if":
-            continue
-        values = column.to_numpy()
-        found = _sentinels(values) if guess and not _LABEL.fullmatch(name) else []
-        for mark in found:
-            guessed.setdefault(mark, []).append(name)
-        if given or found:
-            marked = np.isin(values, np.array(given + found, np.result_type(values, "f")))
-            if marked.any():
-                draft.table[name] = np.where(marked, np.nan, values)
-    for mark, names in guessed.items():
-        draft.warn(f"Took {mark:.10g} for a missing value in {some(names)}. --missing overrides.")
-
-
-def _sentinels(values: np.ndarray) -> list[float]:
-    """Extremes such as -9999 that lie far from the column's other values."""
-    found = []
-    for extreme in (np.fmin, np.fmax):
-        rest = values
-        while len(rest):
-            mark = float(str(extreme.reduce(rest)))  # by way of text, a float32 keeps its nines
-            if not (_NINES.fullmatch(repr(mark)) or 1e30 <= abs(mark) < 1e39):
-                break
-            rest = rest[(rest != mark) & ~np.isnan(rest)]
-            if len(rest):
-                near = extreme.reduce(rest)
-                alone = near / mark < (0.5 if abs(mark) > 100 else 0.1)
-                # A count of 9999 may be real.
-                if not alone or (mark > 0 and mark % 1 == 0 and mark < 1e30 and not any(rest % 1)):
-                    break
-            elif -999 < mark < 0 or (mark > 0 and mark % 1 == 0 and mark < 1e30):
-                break
-            found.append(mark)
-    return list(dict.fromkeys(found))
-
-
 def _plain_numbers(column: pa.ChunkedArray) -> np.ndarray | None:
     try:
-        _numbers(column[:20], strict=False)  # a failing cast still visits every cell
-        return _numbers(column, strict=False)
+        if len(column) > 1000:
+            _numbers(column[:20])  # a failing cast still visits every cell
+        return _numbers(column)
     except pa.ArrowInvalid:
         return None
 
 
-def _numbers(column: pa.ChunkedArray, strict: bool = True) -> np.ndarray:
-    if not strict and pc.min(pc.binary_length(column)).as_py() == 0:
+def _numbers(column: pa.ChunkedArray) -> np.ndarray:
+    if pc.min(pc.binary_length(column)).as_py() == 0:
         column = pc.if_else(pc.equal(column, ""), None, column)
     values = column.cast(pa.float64()).to_numpy()
     finite = np.isfinite(values)
     if not finite.all():
         return np.where(finite, values, np.nan)
-    if (
-        not (values[:20] % 1).any()
-        and pc.all(pc.match_substring_regex(column, r"^-?\d{1,18}$")).as_py()
-    ):
-        return column.cast(pa.int64()).to_numpy().copy()
+    if not (values[:20] % 1).any():
+        with suppress(pa.ArrowInvalid):
+            values = column.cast(pa.int64()).to_numpy()
     return values if values.flags.writeable else values.copy()
 
 
@@ -178,15 +165,26 @@ def _mostly_numbers(column: pa.ChunkedArray, blank: pa.Array) -> bool:
     return pc.sum(numeric, min_count=0).as_py() * 2 > len(column) or not len(column)
 
 
+def _unit_in_cells(column: pa.ChunkedArray, blank: pa.Array) -> str | None:
+    """The one unit that follows every number, as in 12.5 m or 93%."""
+    found = re.fullmatch(r"[-+]?[\d.,]+ ?(\D.*)", next(filter(None, column[:50].to_pylist()), ""))
+    if not found or not is_unit(found[1]):
+        return None
+    alike = pc.ends_with(_cleaned(column, blank), unicodedata.normalize("NFKC", found[1]))
+    return found[1] if pc.all(alike).as_py() else None
+
+
 def _are_labels(column: pa.ChunkedArray, blank: pa.Array) -> bool:
     """Whether taking a column of ids as numbers would change any: 007, 1E5, A7, 20 digits."""
     cells = pc.utf8_trim_whitespace(column.unique())
+    if pc.mean(pc.match_substring_regex(cells, r"^-?\d+[.,]\d{2,}([eE]-\d+)?$")).as_py() > 0.5:
+        return False  # o2_sample, say, is a measurement
     whole = pc.match_substring_regex(cells, r"^(0|-?[1-9]\d{0,14})(\.0)?$")
     return not pc.all(pc.or_(whole, pc.is_in(pc.utf8_lower(cells), blank))).as_py()
 
 
 def _words(column: pa.ChunkedArray, marks: list[str]) -> pd.api.extensions.ExtensionArray:
-    column = pc.utf8_trim_whitespace(column)
+    column = pc.ascii_trim_whitespace(column)
     if pc.min(pc.binary_length(column)).as_py() <= max(map(len, _NO_TEXT + marks)):
         absent = pc.is_in(pc.utf8_lower(column), pa.array(_NO_TEXT + marks))
         column = pc.if_else(absent, None, column)
@@ -200,11 +198,19 @@ def _all_grouped(column: pa.ChunkedArray) -> bool:
     return pc.all(grouped).as_py()
 
 
-def _decimal_mark(columns: Texts, lines: np.ndarray, draft: Draft, separator: str) -> str:
+def _decimal_mark(
+    columns: Texts,
+    plain: Iterable[pa.ChunkedArray],
+    lines: np.ndarray,
+    draft: Draft,
+    separator: str,
+) -> str:
     """Settle from the whole file whether 1,234 is a little over one, or over a thousand."""
     commas = points = 0
     example = None
     for column in columns.values():
+        if commas + points > 100:
+            break
         has_comma = pc.match_substring(column, ",")
         if not pc.any(has_comma).as_py():
             continue
@@ -217,7 +223,11 @@ def _decimal_mark(columns: Texts, lines: np.ndarray, draft: Draft, separator: st
             example = cells[0].as_py(), lines[pc.index(column, cells[0]).as_py()]
     if example is None or points > commas:
         return "."
-    if commas or separator == ";":
+    if commas:
+        return ","
+    if any(pc.any(pc.match_substring(column, ".")).as_py() for column in plain):
+        return "."
+    if separator == ";":
         return ","
     raise draft.error(
         f"Line {example[1]} has {example[0]!r}, whose comma may mark decimals or thousands. "

@@ -1,6 +1,7 @@
 """Finds the columns that tell a row's time, and makes of them one column, `time`, in UTC."""
 
 import re
+from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
@@ -9,14 +10,19 @@ from seatrue import columns
 from seatrue.files import dates
 from seatrue.files.dates import Times
 from seatrue.files.draft import Draft, Options, distinct, some
+from seatrue.files.zones import in_utc
 from seatrue_shared.errors import SeatrueError
 
 _TIME_NAME = re.compile(r"time|date|^t$|^utc$|epoch|^juld$", re.IGNORECASE)
 _OWN_NAME = re.compile(r"(date.?)?time.?(stamp)?(.?utc)?|date|juld|epoch|unix.?time", re.IGNORECASE)
-_ZONE = re.compile(
-    r"(?<![a-z])((?:UTC|GMT)(?: ?[-+−]\d\d?(?::?\d\d)?)?|[A-Z]{1,3}[SD]T)(?![a-z])", re.I
+_PARTS = (
+    "year yr yy yyyy",
+    "month mon mo mm",
+    "day dd dy",
+    "hour hh hr",
+    "minute min mn mm mm_2",
+    "second sec ss",
 )
-_PARTS = ("year yr yy yyyy", "month mon mo mm", "day dd dy", "hour hh hr", "minute min mn mm mm_2", "second sec ss")  # fmt: skip
 _EPOCHS = {
     "unix": "seconds since 1970-01-01T00:00Z",
     "unix-ms": "milliseconds since 1970-01-01T00:00Z",
@@ -43,11 +49,10 @@ def add_time(draft: Draft, options: Options) -> None:
             if options.time_format:
                 raise SeatrueError("Name the column that --time-format is for with --time-column.")
             return
-        time = _utc(_read(sources, draft, options), sources, draft, options, draft.notes)
+        time = in_utc(_read(sources, draft, options), sources, draft, options, draft.notes)
     except SeatrueError as error:
         raise draft.error(str(error)) from error
-    lost = time.isna().to_numpy() & table[sources[0]].notna().to_numpy()
-    if lost.any():
+    if time.hasnans and (lost := time.isna() & table[sources[0]].notna()).any():
         example = " ".join(map(str, table.loc[lost, sources].iloc[0]))[:60]
         lines = some(table.index[lost].tolist())
         if lost.sum() > time.count():
@@ -57,7 +62,7 @@ def add_time(draft: Draft, options: Options) -> None:
         )
     for name in set(stamps) - set(sources):
         try:
-            table[name] = _utc(
+            table[name] = in_utc(
                 _read([name], draft, options, main=False), [name], draft, options, []
             )
         except SeatrueError:
@@ -76,10 +81,12 @@ def add_time(draft: Draft, options: Options) -> None:
         draft.units.pop(name, None)
 
 
-def _holds(column: pd.Series, test: object) -> bool:
+def _holds(column: pd.Series, test: Callable[[str], object]) -> bool:
     if column.dtype.kind == "M":
         return test is dates.looks_like_date and column.notna().any()
-    cells = column.iloc[:: 1 + len(column) // 40].dropna()
+    # Rows from the start and from the middle: Arrow would copy the column to pick them at large.
+    cells = [*column.head(20).dropna(), *column.iloc[len(column) // 2 :].head(20).dropna()]
+    cells = cells or column.dropna().head(20).tolist()
     return sum(bool(test(str(cell))) for cell in cells) * 2 > len(cells)
 
 
@@ -95,15 +102,15 @@ def _sources(
     parts = _parts(table)
 
     def rank(name: str) -> tuple[bool, ...]:
-        cells = table[name].dropna().head(50).astype(str)
+        cells = table[name].head(1000).dropna().astype(str)
         timed = cells.str.contains(r"\d:\d|T\d").any() or name in counted
         own = _OWN_NAME.fullmatch(columns.split_unit(name)[0])
-        return name == "time", bool(own), bool(timed), "utc" in name.lower()
+        return bool(own) and name in stamps, name == "time", bool(timed), "utc" in name.lower()
 
     if not (candidates := stamps + counted):
         return parts
     best = max(candidates, key=rank)
-    if parts and not any(rank(best)[:2]):
+    if parts and not _OWN_NAME.fullmatch(columns.split_unit(best)[0]):
         return parts
     midnight = (table[best] % 1 == 0).all() if best in counted else not rank(best)[2]
     if not midnight:
@@ -113,22 +120,35 @@ def _sources(
         clock = min(clocks, key=lambda name: abs(names.index(name) - place - 0.5))
         fraction = [name for name in names if "fract" in name.lower() and name in named]
         return [best, clock, *fraction[:1]]
-    return parts if len(parts) > 3 else [best]
+    if len(parts) > 3:
+        return parts
+    digits = [name for name in names if name != best and _is_hhmm(name, table[name])]
+    return [best, *(digits[:1] or _parts(table, first=3))]
 
 
-def _parts(table: pd.DataFrame) -> list[str]:
-    """Columns for year, month and day, and those for hour, minute and second that follow."""
+def _is_hhmm(name: str, column: pd.Series) -> bool:
+    if (
+        not re.match(r"(?i)time$|hhmm", columns.split_unit(name)[0])
+        or column.dtype.kind not in "if"
+    ):
+        return False
+    given = column.dropna()
+    return 59 < given.max() < 240_000 and not (given % 1).any() and (given % 100 < 60).all()
+
+
+def _parts(table: pd.DataFrame, first: int = 0) -> list[str]:
+    """Columns for year, month and day, then hour, minute and second, as far as there are any."""
     free = [
         name for name, dtype in table.dtypes.items() if dtype.kind in "if" and name[0].isalpha()
     ]
     found = []
-    for spellings in _PARTS:
+    for spellings in _PARTS[first:]:
         name = next((name for name in free if name.lower() in spellings.split()), None)
         if name is None:
             break
         free.remove(name)
         found.append(name)
-    return found if len(found) >= 3 else []
+    return found if first + len(found) >= 3 else []
 
 
 def _epoch(name: str, draft: Draft) -> str | None:
@@ -140,10 +160,12 @@ def _epoch(name: str, draft: Draft) -> str | None:
         return unit
     if unit == "year" and column.between(1700, 2200).all():
         return unit
-    if not _OWN_NAME.fullmatch(columns.split_unit(name)[0]):
+    if not _OWN_NAME.fullmatch(re.split(r"[ _]", columns.split_unit(name)[0])[-1]):
         return None
     low, high = column.min(), column.max()
-    if "date" in name.lower() or (high - low < 3660 and (column % 1).any()):
+    # Seconds since a logger started can lie in the same range, but come in larger steps.
+    counts_days = not unit or re.search("(?i)%|day|yy|utc", unit)
+    if "date" in name.lower() or (counts_days and not column.diff().abs().median() > 0.05):
         if low > 25569 and high < 73050:  # 1970 to 2099
             return "excel"
         if low > _MATLAB_1970 and high < 767_000:
@@ -159,7 +181,7 @@ def _read(sources: list[str], draft: Draft, options: Options, main: bool = True)
     table, name = draft.table, sources[0]
     first, style = table[name], options.time_format if main else None
     numeric = [table[source].dtype.kind in "if" for source in sources]
-    if len(sources) >= 3 and all(numeric) and not style:
+    if len(sources) >= 3 and all(numeric) and not style and first.max() < 10_000:
         year, month, day, *clock = (table[source].to_numpy(float) for source in sources)
         seconds = sum(part * size for part, size in zip(clock, (3600, 60, 1), strict=False))
         return Times(dates.from_parts(year, month, day, seconds))
@@ -176,16 +198,12 @@ def _read(sources: list[str], draft: Draft, options: Options, main: bool = True)
         if len(sources) == 1:
             return Times(first.to_numpy(), 0.0 if zoned else np.nan)
         first = first.dt.strftime("%Y-%m-%d")
-    texts = _text(first)
-    if len(sources) > 1:
-        clock = _text(table[sources[1]])
-        texts += " " + (
-            clock.str.zfill(6 if clock.str.len().max() > 4 else 4) if numeric[1] else clock
-        )
-        if numeric[1] and not style:  # 930 or 93000
-            texts = texts.str.replace(
-                r" (\d\d)(\d\d)(\d\d)?$", r" \1:\2:\3", regex=True
-            ).str.rstrip(":")
+    texts, counts = _text(first), []
+    for source, is_count in zip(sources[1:], numeric[1:], strict=True):
+        if is_count and not style:
+            counts.append(source)
+        else:
+            texts += " " + _text(table[source])
     if style:
         try:
             parsed = pd.to_datetime(texts, format=style, errors="coerce", utc=True)
@@ -195,9 +213,23 @@ def _read(sources: list[str], draft: Draft, options: Options, main: bool = True)
             parsed.dt.tz_convert(None).to_numpy(), 0.0 if "%z" in style.lower() else np.nan
         )
     times = dates.parse(texts, options.date_order, f"{name} {draft.units.get(name, '')}")
-    if len(sources) > 2:
-        times.wall = times.wall + pd.to_timedelta(table[sources[2]].fillna(0), "s").to_numpy()
+    if counts:
+        times.wall = (
+            times.wall + pd.to_timedelta(_seconds(table[counts], numeric[1]), "s").to_numpy()
+        )
     return times
+
+
+def _seconds(counts: pd.DataFrame, of_day: bool) -> pd.Series:
+    """What columns of numbers add to a date (hours, minutes, seconds, or 930) or to a time."""
+    name, first = next(counts.items())
+    if not of_day:
+        return first.fillna(0)
+    if first.max() > 2400:
+        return first // 10_000 * 3600 + first // 100 % 100 * 60 + first % 100
+    if first.max() > 24 or "mm" in name.lower():
+        return first // 100 * 3600 + first % 100 * 60
+    return (counts.iloc[:, :3] * [3600, 60, 1][: counts.shape[1]]).sum(axis=1, skipna=False)
 
 
 def _text(column: pd.Series) -> pd.Series:
@@ -220,58 +252,3 @@ def _counted(counts: pd.Series, style: str) -> pd.Series:
         )
     seconds = counts * _SECONDS[since[1].lower()]
     return origin + pd.to_timedelta((seconds.where(seconds.abs() < 9e9) * 1000).round(), "ms")
-
-
-def _utc(
-    times: Times, sources: list[str], draft: Draft, options: Options, notes: list[str]
-) -> pd.Series:
-    """A cell's own offset comes first, then the zone that the file states, then the option's."""
-    wall = pd.Series(times.wall.astype("M8[us]"), draft.table.index)
-    east = np.broadcast_to(times.east, len(wall))
-    bare = np.isnan(east) & wall.notna().to_numpy()
-    if np.ndim(times.east):
-        wall -= np.nan_to_num(east).astype("m8[m]")
-    time = wall.dt.tz_localize("UTC")
-    origin = f"Time is from {', '.join(map(repr, sources))}"
-    origin += f", {dates.ORDERS[times.order]}" if times.order else ""
-    if not bare.any():
-        notes.append(f"{origin}, which gives its zone.")
-        return time
-    labels = " ".join(f"{name} {draft.units.get(name, '')}" for name in sources)
-    stated = [zone for zone in _ZONE.findall(labels) if not np.isnan(dates.minutes_east(zone))]
-    zone = (
-        stated[0]
-        if stated
-        else draft.zone or _preamble_zone(draft, options, bool(notes is draft.notes))
-    )
-    if zone:
-        notes.append(f"{origin}, in {zone} as the file says.")
-    elif zone := options.timezone:
-        notes.append(f"{origin}, in {zone} as --timezone says.")
-    else:
-        notes.append(f"{origin}. It names no zone, so UTC is assumed; --timezone sets another.")
-        return time
-    local = wall[bare].dt.tz_localize(dates.zone_named(zone), ambiguous="NaT", nonexistent="NaT")
-    if local.hasnans:
-        try:
-            local = wall[bare].dt.tz_localize(dates.zone_named(zone), ambiguous="infer")
-        except ValueError as error:
-            line = local.index[local.isna()][0]
-            raise SeatrueError(
-                f"{wall[line]} on line {line} came twice or never in {zone}, where the clocks "
-                "changed then. If the logger's clock did not, give an offset: --timezone UTC-5."
-            ) from error
-    return time.mask(bare, local.dt.tz_convert("UTC"))
-
-
-def _preamble_zone(draft: Draft, options: Options, speak: bool) -> str | None:
-    for line in draft.preamble[:200]:
-        told = re.fullmatch(r"(?i)\W*time ?zone\W+?((?:utc|gmt)[-+\d:]*|[a-z]+/[a-z_]+)\W*", line)
-        if told:
-            return told[1]
-        # "(UTC-05:00) Eastern Time" names a region, whose clocks are at UTC-4 half the year.
-        if speak and not options.timezone and re.search(r"(UTC|GMT) ?[-+]0?[1-9]", line):
-            draft.warn(
-                f"Its times are taken as UTC, but it says {line.strip()[:80]!r}. Give --timezone."
-            )
-    return None

@@ -1,5 +1,6 @@
 """Several tables as one: stacked where they hold the same things, joined by time where not."""
 
+import re
 from pathlib import PurePath
 from typing import Any
 
@@ -14,16 +15,10 @@ from seatrue_shared.errors import SeatrueError
 def duration(given: Any, what: str) -> pd.Timedelta:
     """A length of time from text such as 90s or 5min, a timedelta, or a number of seconds."""
     try:
-        bare = isinstance(given, int | float) or str(given).replace(".", "", 1).isdigit()
-        length = (
-            pd.Timedelta(seconds=float(given))
-            if bare
-            else pd.Timedelta(
-                str(given).replace("d", "D")
-                if str(given)[-1:] == "d" and str(given)[:-1].strip().isdigit()
-                else given
-            )
-        )
+        if isinstance(given, int | float) or str(given).replace(".", "", 1).isdigit():
+            length = pd.Timedelta(seconds=float(given))
+        else:
+            length = pd.Timedelta(re.sub(r"(?<![a-z])d\b", "D", str(given)))
     except (ValueError, OverflowError):
         length = pd.NaT
     if not length >= pd.Timedelta(0):
@@ -164,7 +159,7 @@ def _stacked(stack: list[Draft], name_files: bool) -> pd.DataFrame:
         lead = f"{draft.name}: " if name_files else ""
         notes += [lead + note for note in (f"Read as {draft.format}.", *draft.notes)]
     table = pd.concat(tables, ignore_index=True)
-    for name in table.columns[table.dtypes == object] if len(stack) > 1 else ():
+    for name in table.columns[table.dtypes == "object"] if len(stack) > 1 else ():
         table[name] = table[name].astype("str")  # ids that are numbers in one file only
     time_from = list(dict.fromkeys(name for draft in stack for name in draft.time_from))
     table.attrs = {"units": units, "notes": notes, "time_from": time_from}

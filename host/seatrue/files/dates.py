@@ -1,9 +1,8 @@
 """Dates and times as people write them. Day and month order is settled from the whole column."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
-from datetime import timedelta, timezone, tzinfo
-from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
@@ -43,6 +42,7 @@ class Times:
     wall: np.ndarray
     east: np.ndarray | float = np.nan
     order: str = ""
+    unknown_zone: str = ""
 
 
 def looks_like_date(cell: str) -> bool:
@@ -59,18 +59,6 @@ def minutes_east(name: str) -> float:
     return _HOURS_EAST.get(name, np.nan) * 60
 
 
-def zone_named(name: str) -> tzinfo:
-    if not np.isnan(east := minutes_east(name)):
-        return timezone(timedelta(minutes=east))
-    try:
-        return ZoneInfo(name)
-    except (KeyError, ValueError, OSError) as error:
-        raise SeatrueError(
-            f"There is no time zone {name!r}. Give an offset such as UTC-5 or +05:30, or a name "
-            "such as America/New_York for a clock that follows daylight saving."
-        ) from error
-
-
 def from_parts(year: object, month: object, day: object, seconds: object = 0.0) -> np.ndarray:
     """Times from arrays of numbers, with NaT where they name no day of the calendar."""
     y, m, d, s = np.broadcast_arrays(*(np.asarray(a, float) for a in (year, month, day, seconds)))
@@ -85,11 +73,13 @@ def from_parts(year: object, month: object, day: object, seconds: object = 0.0) 
 
 def parse(texts: pd.Series, order: str | None = None, hint: str = "") -> Times:
     """Read a column of text. `hint`, its name and unit, may spell the order as in MM/DD/YYYY."""
-    cells = pa.array(texts, pa.string())
-    for zone, east in (("UTC", 0.0), (None, np.nan)):
+    cells = pa.array(texts.astype("str"))
+    for zone, offset in (("UTC", 0.0), (None, np.nan)):
         try:
             cells[:20].cast(pa.timestamp("us", zone))
-            return Times(cells.cast(pa.timestamp("us", zone)).to_numpy(zero_copy_only=False), east)
+            return Times(
+                cells.cast(pa.timestamp("us", zone)).to_numpy(zero_copy_only=False), offset
+            )
         except pa.ArrowInvalid:
             continue
     if any(re.match(_COMPACT, text) for text in texts.dropna().head(20)):
@@ -97,7 +87,7 @@ def parse(texts: pd.Series, order: str | None = None, hint: str = "") -> Times:
         cells = pc.replace_substring_regex(cells, r"([ :])0(\d\d)", r"\1\2")
     found = pc.extract_regex(cells, _MOMENT)
 
-    def part(name: str, meaning: object) -> np.ndarray:
+    def part(name: str, meaning: Callable[[str], float]) -> np.ndarray:
         """Apply `meaning` to each distinct text only: a column has few."""
         codes, distinct = pd.factorize(pd.array(pc.struct_field(found, name), dtype="str"))
         return np.array([*(meaning(text.lower()) for text in distinct), np.nan])[codes]
@@ -111,6 +101,8 @@ def parse(texts: pd.Series, order: str | None = None, hint: str = "") -> Times:
     hour = np.where(np.isnan(half) | (hour > 12), hour, hour % 12 + half)
     seconds = np.where((minute < 60) & (second < 61), hour * 3600 + minute * 60 + second, np.nan)
     east = part("zone", minutes_east)
+    zones = filter(None, pc.struct_field(found, "zone").unique().to_pylist())
+    unknown = next((zone for zone in zones if np.isnan(minutes_east(zone))), "")
 
     # A month's name, held as a negative number, or a year in full leaves a cell no choice.
     def read(order: str) -> np.ndarray:
@@ -124,13 +116,13 @@ def parse(texts: pd.Series, order: str | None = None, hint: str = "") -> Times:
         return from_parts(year, abs(month), day, seconds)
 
     if order:
-        return Times(read(order), east, order)
+        return Times(read(order), east, order, unknown)
     dotted = np.nanmax(part("mark", lambda text: text.startswith(".")), initial=0)
     orders = ["dmy", "mdy"] if not dotted else ["dmy"]
     if ((c < 100) & (a < 100) & (a >= 0)).any():
         orders.append("ymd")
     order, wall = _settle({order: read(order) for order in orders}, texts, hint)
-    return Times(wall, east, order if ((a >= 0) & (a < 100) & (b > 0)).any() else "")
+    return Times(wall, east, order if ((a >= 0) & (a < 100) & (b > 0)).any() else "", unknown)
 
 
 def _date_field(text: str) -> float:

@@ -11,13 +11,16 @@ from pyarrow import csv
 from seatrue.files import cells
 from seatrue.files.draft import Draft, Options, distinct, some
 from seatrue.files.layout import SPACES, Layout, kind, split
+from seatrue.files.text import Text
+from seatrue_shared.errors import SeatrueError
 
 _SUMMARY = re.compile(r"\s*((grand )?totals?|sum|mean|average|min|max|std ?dev)\W*", re.IGNORECASE)
+_PADDING = " \t#"
 _MOST_DAMAGED = 0.05
 
 
 def parse(
-    text: str, layout: Layout, draft: Draft, options: Options, marks: Sequence[str] = ()
+    text: Text, layout: Layout, draft: Draft, options: Options, marks: Sequence[str] = ()
 ) -> None:
     """Fill the draft's table and units. `marks` are the format's own for a missing value."""
     table, lines = _rows(text, layout, draft)
@@ -41,44 +44,62 @@ def parse(
             draft.notes.append("The unnamed first column numbers the rows, and was left out.")
 
 
-def _rows(text: str, layout: Layout, draft: Draft) -> tuple[pa.Table, np.ndarray]:
+def _rows(text: Text, layout: Layout, draft: Draft) -> tuple[pa.Table, np.ndarray]:
     """The body as columns of text, and the line that each row came from."""
-    offset = 0
-    for _ in range(layout.start):
-        offset = text.find("\n", offset) + 1 or len(text)
-    body, separator = text[offset:] or "\n", layout.separator
+    start, separator = text.offset(layout.start), layout.separator
+    sample = text.data[start : start + 100_000]
     if separator == SPACES:
         separator = "\t"
-        body = "\n".join(["\t".join(split(line, SPACES)) for line in body.split("\n")]) + "\n"
-    elif f'{separator} "' in body[:100_000]:
-        body = re.sub(re.escape(separator) + r' +"(?![,;\n])', separator + '"', body)
-    width, uneven = len(layout.names), {}
-    names = [str(j) for j in range(width)]
+        lines = text.piece(start).split("\n")
+        text, start = Text("\n".join(["\t".join(split(line, SPACES)) for line in lines])), 0
+    elif f'{separator} "'.encode() in sample or b"\r\r\n" in sample:
+        # Arrow takes a quotation mark for one only at the very start of a cell.
+        spaced = rf'(?<![^{re.escape(separator)}\n]) *("(?:[^"]|"")*")'
+        text, start = Text(re.sub(spaced, r"\1", text.piece(start))), 0
+    body = memoryview(text.data)[start:] or memoryview(b"\n")
+    names = [str(j) for j in range(len(layout.names))]
+    quoted = text.data.find(b'"', start) >= 0
+    uneven: dict[int, str] = {}
 
     def set_aside(row: csv.InvalidRow) -> str:
         uneven[row.number] = row.text
         return "skip"
 
-    quoted = '"' in body
-    try:
-        table = csv.read_csv(
-            pa.BufferReader(body.encode()),
-            # Arrow numbers the uneven rows only when it reads with one thread.
-            csv.ReadOptions(column_names=names, use_threads=False, block_size=1 << 24),
+    def cut(threads: bool) -> pa.Table:
+        return csv.read_csv(
+            pa.BufferReader(body),
+            csv.ReadOptions(
+                column_names=names,
+                use_threads=threads,
+                block_size=max(1 << 20, len(names) << 12) if threads else 1 << 24,
+            ),
             csv.ParseOptions(
                 delimiter=separator,
                 newlines_in_values=quoted,
                 ignore_empty_lines=False,
-                invalid_row_handler=set_aside,
+                invalid_row_handler=None if threads else set_aside,
             ),
             csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
         )
-    except pa.ArrowInvalid as error:
-        raise draft.error("A quotation mark is never closed, or a line passes 16 MB.") from error
+
+    try:
+        table = cut(threads=True)
+    except pa.ArrowInvalid:
+        try:
+            table = cut(threads=False)  # only so does Arrow number the uneven rows
+        except pa.ArrowInvalid as error:
+            raise draft.error(
+                "A quotation mark is never closed, or a line passes 16 MB."
+            ) from error
     numbers = np.arange(1, table.num_rows + len(uneven) + 1)
-    if quoted and len(numbers) <= body.count("\n") - 1:
+    if quoted and len(numbers) < np.count_nonzero(np.frombuffer(body, "u1") == ord("\n")):
         _check_quotes(table, uneven, layout, draft)
-    numbers = np.delete(numbers, np.array(list(uneven), dtype=int) - 1)
+    if len(numbers) in uneven and body[-1] not in b"\r\n":
+        whole = split(uneven[len(numbers)], separator)
+        if 1 < len(whole) < len(names):  # the file breaks off, perhaps within a number
+            uneven[len(numbers)] = uneven[len(numbers)].rpartition(separator)[0]
+    if uneven:
+        numbers = np.delete(numbers, np.array(list(uneven)) - 1)
     if mended := _mend(uneven, separator, len(numbers), layout, draft):
         extra = [pa.array(column, pa.string()) for column in zip(*mended.values(), strict=True)]
         numbers = np.concatenate([numbers, list(mended)])
@@ -112,6 +133,12 @@ def _mend(
         row = split(text, separator)
         if not any(row):
             continue
+        if (
+            layout.header is not None
+            and row[0] == layout.names[0] != ""
+            and "n" not in map(kind, row)
+        ):
+            raise _second_header(number + layout.start, draft)
         if text.startswith("#") or not {"n", "t"} & set(map(kind, row)):
             words.append(number + layout.start)
             continue
@@ -142,9 +169,20 @@ def _data_rows(
 ) -> tuple[pa.Table, np.ndarray]:
     """Leave out empty rows, repeats of the header (as in joined logs), and closing totals."""
     names = layout.names if layout.header is not None else []
-    dropped = [_rows_like(table, row) for row in ([""] * table.num_columns, names, layout.units)]
+    first = pc.ascii_trim(table[0], _PADDING)
     keep = np.ones(len(lines), dtype=bool)
-    keep[np.concatenate(dropped)] = False
+    for unwanted in filter(None, ([""] * table.num_columns, names, layout.units)):
+        alike = np.flatnonzero(pc.equal(first, unwanted[0]).to_numpy())
+        for column, cell in zip(table.columns[1:], unwanted[1:], strict=False):
+            if len(alike):
+                alike = alike[
+                    pc.equal(pc.ascii_trim(column.take(alike), _PADDING), cell).to_numpy()
+                ]
+        keep[alike] = False
+    if names and kind(names[0]) == "w":
+        for row in np.flatnonzero(pc.equal(first, names[0]).to_numpy() & keep)[:1]:
+            if all(kind(column[row].as_py().strip()) in "w" for column in table.columns[:2]):
+                raise _second_header(lines[row], draft)
     rows = np.flatnonzero(keep)
     for row in rows[:0:-1][:6]:
         label = table[0][row].as_py()
@@ -155,11 +193,5 @@ def _data_rows(
     return (table, lines) if keep.all() else (table.filter(keep), lines[keep])
 
 
-def _rows_like(table: pa.Table, row: list[str]) -> np.ndarray:
-    found = np.arange(table.num_rows if row else 0)
-    for column, cell in zip(table.columns, row, strict=False):
-        if not len(found):
-            break
-        part = column if len(found) == len(column) else column.take(found)
-        found = found[pc.equal(pc.utf8_trim(part, " \t#"), cell).to_numpy()]
-    return found
+def _second_header(line: int, draft: Draft) -> SeatrueError:
+    return draft.error(f"Line {line} starts a table with other columns. Save that as its own file.")

@@ -14,6 +14,7 @@ import pandas as pd
 from seatrue.files import delimited, layout, seabird
 from seatrue.files.draft import Draft, Options
 from seatrue.files.layout import SPACES, Layout
+from seatrue.files.text import Text
 
 Sibling = Callable[[str], str | None]
 
@@ -41,57 +42,65 @@ _DRIFTER_COLUMNS = {
 _NAMED = {"KorEXO": "YSI KorEXO", "Plot Title": "HOBO"}
 
 
-def read_text(text: str, draft: Draft, options: Options, sibling: Sibling) -> None:
+def read_text(text: Text, draft: Draft, options: Options, sibling: Sibling) -> None:
     """Fill the draft. `sibling` gives the text of another file in the same folder or zip."""
-    start = text[:20_000]
-    if start.startswith("*") and "\n*END*" in text[:2_000_000]:
-        seabird.read(text, draft, options)
-    elif re.match(r'"?TOA5\b', start):
+    start = text.piece(0, 20_000)
+    if start.startswith("*") and "\n*END*" in text.piece(0, 2_000_000):
+        seabird.read(text.piece(), draft, options)
+    elif re.search(r'^"?TOA5\b', start[:1000], re.MULTILINE):
         _toa5(text, draft, options)
     elif re.match(r"#?YY(YY)? +MM +DD +hh", start):
         _ndbc(text, draft, options)
     elif "Sine of latitude steps" in start:
         _marine_boundary_layer(text, draft, options)
-    elif re.search(r"^ *Col +1 = Platform identifier", start, re.MULTILINE):
+    elif re.search(r"Col +1 = Platform identifier", start):
         _drifters(text, draft, options)
-    elif header := re.search(r"^Expocode\tversion\t[^\n]*\tyr\t", text[:8_000_000], re.MULTILINE):
-        _socat(text, text.count("\n", 0, header.start()), draft, options)
+    elif "Expocode" in start and (header := _socat_header(text)):
+        _socat(text, header, draft, options)
     else:
+        text = layout.unwrapped(text)
         delimited.parse(text, layout.find(text, draft, options), draft, options)
         draft.format = next((n for key, n in _NAMED.items() if key in start[:20]), draft.format)
         if "F_Record" in draft.table:
             _nerrs(draft, options, sibling)
 
 
-def _toa5(text: str, draft: Draft, options: Options) -> None:
+def _toa5(text: Text, draft: Draft, options: Options) -> None:
     """Four lines lead: the logger, the names, the units, and how each value was processed."""
-    found = layout.find(text, draft, replace(options, header_line=2))
-    units = (
-        layout.split(layout.head(text, 4)[2], found.separator)
-        if text.count("\n", 0, 10**6) > 2
-        else []
-    )
-    found.start, found.units = 4, ["" if unit in ("TS", "RN") else unit for unit in units]
+    lines = text.lines(50)
+    header = next((n for n, line in enumerate(lines) if re.match('"?(TIMESTAMP|RECORD)', line)), 1)
+    below = [n for n, line in enumerate(lines) if n >= header and re.search(r'\w|""', line)]
+    if len(below) < 3:
+        raise draft.error("It holds no rows of data. Collect it from the logger again.")
+    found = layout.find(text, draft, replace(options, header_line=below[0] + 1))
+    units = layout.split(lines[below[1]], found.separator)
+    found.start, found.units = below[2] + 1, ["" if u in ("TS", "RN") else u for u in units]
     delimited.parse(text, found, draft, options)
     draft.format = "Campbell TOA5"
 
 
-def _ndbc(text: str, draft: Draft, options: Options) -> None:
+def _ndbc(text: Text, draft: Draft, options: Options) -> None:
     found = layout.find(text, draft, replace(options, header_line=1, separator=SPACES))
     delimited.parse(text, found, draft, replace(options, missing=[*options.missing, "MM"]))
     draft.format, draft.zone = "NDBC", "UTC"
-    realtime = text.count(" MM") > 1  # such a file has no nines, and 99 % oxygen is real
+    realtime = text.piece().count(" MM") > 1  # such a file has no nines, and 99 % oxygen is real
     for name, column in draft.table.iloc[:, 4:].items():
         if column.dtype.kind in "if" and not realtime:
             draft.table[name] = column.mask(column.isin(_NDBC_NINES.get(name, [99, 999, 9999])))
 
 
-def _socat(text: str, header: int, draft: Draft, options: Options) -> None:
+def _socat_header(text: Text) -> Layout | None:
     """A list of cruises, with a header of its own, comes before the table."""
-    names = layout.split(layout.head(text, header + 1)[-1], "\t")
-    delimited.parse(text, Layout("\t", header + 1, names, header=header), draft, options)
+    for number, line in enumerate(text.lines(100_000, within=50_000_000)):
+        if found := re.match(r'"?Expocode"?([\t,;]).*\byr\b.*\bfCO2rec', line):
+            return Layout(found[1], number + 1, layout.split(line, found[1]), header=number)
+    return None
+
+
+def _socat(text: Text, header: Layout, draft: Draft, options: Options) -> None:
+    delimited.parse(text, header, draft, options)
     draft.format, draft.zone = "SOCAT", "UTC"
-    if {"fCO2rec_flag", "fCO2rec [uatm]"} <= set(names) and not options.keep_flagged:
+    if {"fCO2rec_flag", "fCO2rec [uatm]"} <= set(header.names) and not options.keep_flagged:
         _reject({"fCO2rec [uatm]": draft.table["fCO2rec_flag"] != 2}, draft, "a WOCE flag of 2")
 
 
@@ -136,10 +145,10 @@ def _reject(rejected: dict[str, pd.Series], draft: Draft, needed: str) -> None:
         draft.warn(f"{count:,} values lack {needed}, and are missing. --keep-flagged keeps them.")
 
 
-def _drifters(text: str, draft: Draft, options: Options) -> None:
+def _drifters(text: Text, draft: Draft, options: Options) -> None:
     """The preamble describes each column, on a line of its own."""
-    preamble, found, _ = text[:20_000].partition(" DATA")
-    described = re.findall(r"^ *Col +\d+ = (.*)", preamble, re.MULTILINE)
+    preamble = re.split(r"(?m)^\W*\d", text.piece(0, 20_000))[0]
+    described = re.findall(r"Col +\d+ = (.*)", preamble)
     known = [
         next(
             (column for key, column in _DRIFTER_COLUMNS.items() if line.startswith(key)), (line, "")
@@ -150,8 +159,10 @@ def _drifters(text: str, draft: Draft, options: Options) -> None:
     if len(options.names) == len(names):
         names = list(options.names)
     marks = re.findall(r"Missing value indicated by ([-\d.]+)", preamble)
-    start = preamble.count("\n") + bool(found)
-    delimited.parse(text, Layout(",", start, names, units), draft, options, marks)
+    body = Text("\n" * preamble.count("\n") + text.piece()[len(preamble) :])
+    found = layout.find(body, draft, replace(options, header_line=0, names=names))
+    found.units = units
+    delimited.parse(body, found, draft, options, marks)
     draft.format = "drifter archive"
     for name, line in zip(names, described, strict=True):
         if line.startswith("Longitude") and "+ve West" in line:
@@ -159,15 +170,16 @@ def _drifters(text: str, draft: Draft, options: Options) -> None:
             draft.notes.append(f"The file counts longitude westward; {name!r} counts it eastward.")
 
 
-def _marine_boundary_layer(text: str, draft: Draft, options: Options) -> None:
+def _marine_boundary_layer(text: Text, draft: Draft, options: Options) -> None:
     """A row is a decimal year, then a value and its uncertainty at each sine of latitude."""
-    steps = text.partition("Sine of latitude steps")[2].partition("\n")[0]
+    preamble = text.piece(0, 20_000)
+    steps = preamble.partition("Sine of latitude steps")[2].partition("\n")[0]
     sines = np.array(re.findall(r"-?\d\.\d+", steps), dtype=float)
-    start = sum(line.startswith("#") for line in layout.head(text, 500))
+    start = sum(line.startswith("#") for line in text.lines(500))
     names = [f"c{j}" for j in range(1 + 2 * len(sines))]
     delimited.parse(text, Layout(SPACES, start, names), draft, options)
     values = draft.table.to_numpy(float)
-    gas = "xco2" if "carbon dioxide" in text[:2000].lower() else "mole_fraction"
+    gas = "xco2" if "carbon dioxide" in preamble[:2000].lower() else "mole_fraction"
     draft.table = pd.DataFrame(
         {
             "time": values[:, 0].repeat(len(sines)),

@@ -4,19 +4,24 @@ import csv
 import re
 from collections import Counter
 from dataclasses import dataclass, field
-from itertools import pairwise
+
+import numpy as np
 
 from seatrue.columns import is_unit
 from seatrue.files.cells import is_blank
 from seatrue.files.dates import CLOCK, looks_like_date
 from seatrue.files.draft import Draft, Options
+from seatrue.files.text import Text
 
 SPACES = " "
 _SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", SPACES: "spaces"}
 _MOST_PREAMBLE_LINES = 20_000
 _NUMBER = re.compile(r"[-+−(]?[.,]?\d[\d.,'\xa0\u202f]*(?: \d{3})*(?:[eEdD][-+]?\d+)?[-)]?")
 _WORD = re.compile(r'"([^"]*)"|(\S+)')
-_TIME_NAME = re.compile(r"time|date|^yy", re.IGNORECASE)
+_WRAPPED = re.compile(r'(?<![^,;\t\n])"[^"\n]{1,80}(\n[^"\n,;\t]{1,80})*"(?=[,;\t\n])')
+_PURE_NUMBER = re.compile(r"^1(e-\d+)?$")  # as CF writes the unit of pH or salinity
+_FAULT = re.compile(r"err|fail|bad|over|[<>]", re.IGNORECASE)
+_TIME_NAME = re.compile(r"time|date|^y+$", re.IGNORECASE)
 
 
 @dataclass
@@ -40,9 +45,13 @@ def split(line: str, separator: str) -> list[str]:
     return [cell.strip() for cell in cells]
 
 
-def head(text: str, count: int = _MOST_PREAMBLE_LINES) -> list[str]:
-    """The first lines, without copying the whole of a long text."""
-    return text[:8_000_000].split("\n", count)[:count]
+def unwrapped(text: Text) -> Text:
+    """Put on one line a header whose cells were wrapped in a spreadsheet. No later line moves."""
+    end = text.offset(20)
+    start = text.piece(0, end)
+    joined = _WRAPPED.sub(lambda cell: cell[0].replace("\n", " "), start)
+    fewer = start.count("\n") - joined.count("\n")
+    return Text(("\n" * fewer + joined).encode() + text.data[end:]) if fewer else text
 
 
 def kind(cell: str) -> str:
@@ -56,10 +65,10 @@ def kind(cell: str) -> str:
     return "n" if re.fullmatch(r"[-+]?\d{1,3}([.,]\d{3})+([.,]\d+)?", cell) else "w"
 
 
-def find(text: str, draft: Draft, options: Options) -> Layout:
-    lines = head(text)
+def find(text: Text, draft: Draft, options: Options) -> Layout:
+    lines = text.lines(_MOST_PREAMBLE_LINES)
     # The end of a file is data, whatever its start holds.
-    ending = text[-2_000_000:].rsplit("\n", 400)[-400:]
+    ending = text.piece(-1_000_000).rsplit("\n", 400)[-400:]
     sample = [line for line in ending if re.search(r"\w", line) and not line.startswith("#")][-30:]
     sample = sample[-max(4, 30_000 // len(sample[-1])) :] if sample else []
     if not sample:
@@ -91,7 +100,7 @@ def find(text: str, draft: Draft, options: Options) -> Layout:
         _skip_units(layout, lines, kinds)
         if len(layout.names) == filled - 1 and separator == SPACES and "tt" in "".join(kinds):
             layout.names.insert(kinds.index("t") + 1, "clock")  # one name over a date and a time
-        elif len(layout.names) == filled - 1 and lines[layout.start].startswith('"'):
+        elif len(layout.names) == filled - 1 and sample[-1].startswith('"'):
             layout.names.insert(0, "")  # R's write.table leaves its row names unnamed
     elif not options.names:
         draft.warn("No header row was found. Name the columns with --names or --header-line.")
@@ -99,6 +108,8 @@ def find(text: str, draft: Draft, options: Options) -> Layout:
         if not filled <= len(options.names) <= max(width, len(layout.names)):
             raise draft.error(f"It has {filled} columns, but --names gives {len(options.names)}.")
         layout.names = list(options.names)
+    if layout.units:
+        draft.notes.append("The line under the header holds units.")
     draft.preamble = lines[: layout.start if header is None else header]
     return layout
 
@@ -118,7 +129,7 @@ def _separator(sample: list[str]) -> str:
     def merit(separator: str) -> float:
         rows = [split(line, separator) for line in sample]
         width = _usual_width(rows)
-        if width == 1:
+        if width == 1 or (separator == SPACES and re.search(r"\S[,;][^\d\s]|\D[,;]\S", sample[-1])):
             return 0
         alike = [row[:50] for row in rows if len(row) == width]
         typed = sum(kind(cell) != "w" for row in alike for cell in row) / min(width, 50)
@@ -130,7 +141,11 @@ def _separator(sample: list[str]) -> str:
 
 
 def _cells(line: str, separator: str) -> list[str]:
-    return split(re.sub(r"^\s*(#+|% ) *(?=[\w\"])", "", line), separator)
+    """A line that may be a header, which may stand in a comment and give "Depth (m)" unquoted."""
+    line = re.sub(r'^\s*(#+|% ) *(?=[\w"])', "", line)
+    if separator == SPACES and '"' not in line:
+        return re.findall(r"[^\s(\[]\S* [(\[][^)\]]*[)\]]|\S+", line)
+    return split(line, separator)
 
 
 def _in_typed_columns(cells: list[str], kinds: list[str]) -> Counter[str]:
@@ -141,8 +156,9 @@ def _header(
     lines: list[str], separator: str, kinds: list[str], filled: int
 ) -> tuple[int | None, int]:
     """The line above the data that is most like a header, and the line where the data starts."""
-    typed = [j for j, usual in enumerate(kinds) if usual in "nt"]
-    header, best, run = None, 0.0, []
+    typed = "n" in kinds or "t" in kinds
+    header, best = None, 0.0
+    run: list[int] = []
     for number, line in enumerate(lines):
         cells = _cells(line, separator)
         if not any(cells):
@@ -157,10 +173,17 @@ def _header(
         if fits and words and not found["t"] and len(names) >= filled / 2:
             if found["n"] > found["w"] and best >= filled:
                 continue  # data with a garbled cell
-            merit = len(names) + found["w"] - sum(map(is_unit, names)) - found["n"] / 2
+            merit = (
+                len(names)
+                + found["w"]
+                - sum(is_unit(n) for n in names if len(n) > 1)
+                - found["n"] / 2
+            )
             merit += 2 * any(map(_TIME_NAME.search, names)) - line.startswith("#") / 2
             merit += found["n"] * _are_channels(cells, following) - 2 * cells[0].endswith(":")
-            if header is None or merit >= best:
+            # Of two lines alike, the second is more often units than the first is a title.
+            tie = merit == best and (header != number - 1 or filled < 3)
+            if header is None or merit > best or tie:
                 header, best, run = number, merit, []
         elif fits and found["n"] + found["t"] and not line.startswith("#") and cells[0]:
             run.append(number)
@@ -176,25 +199,28 @@ def _are_channels(cells: list[str], following: list[str]) -> bool:
         for name, value in zip(cells, following, strict=False)
         if all(re.fullmatch(r"-?\d+([.,]\d+)?([eE][-+]?\d+)?", cell) for cell in (name, value))
     ]
-    rises = [b > a for (a, _), (b, _) in pairwise(pairs)]
-    unlike = sum(name >= 100 and abs(value - name) > name / 5 for name, value in pairs)
-    steady = max(sum(rises), len(rises) - sum(rises)) >= 0.9 * len(rises)
-    return len(pairs) >= 4 and steady and unlike > len(pairs) / 2
+    if len(pairs) < 4:
+        return False
+    names, values = np.array(pairs).T
+    steps = np.diff(names)
+    steady = max((steps > 0).mean(), (steps < 0).mean()) >= 0.9 and np.median(names) >= 100
+    even, next_even = (np.ptp(np.diff(row)) < 1e-6 for row in (names, values))
+    return steady and ((abs(values - names) > names / 5).mean() > 0.5 or (even and not next_even))
 
 
 def _skip_units(layout: Layout, lines: list[str], kinds: list[str]) -> None:
     """Move past the rows of words under the header. The first of them holds the units."""
     for number in range(layout.start, min(layout.start + 3, len(lines))):
         cells = _cells(lines[number], layout.separator)
-        found = _in_typed_columns(cells, kinds)
         if not any(cells):
             continue
+        found = _in_typed_columns([_PURE_NUMBER.sub("", cell) for cell in cells], kinds)
         dashes = "t" in kinds and all(not cell.strip("-=") for cell in cells)
-        if found["t"] or len(cells) < len(layout.names) / 2:
+        labelled = any(cell and usual == "w" for cell, usual in zip(cells, kinds, strict=False))
+        words = found["w"] > found["n"] and (any(map(is_unit, cells)) or found["w"] > labelled)
+        if found["t"] or len(cells) < len(layout.names) / 2 or any(map(_FAULT.match, cells)):
             return
-        if not (
-            dashes or found["w"] > found["n"] or found["w"] == found["n"] == kinds.count("t") > 0
-        ):
+        if not (dashes or words):
             return
         layout.start = number + 1
         layout.units = layout.units or [cell.strip("-=") and cell for cell in cells]

@@ -8,6 +8,7 @@ import pandas as pd
 from seatrue.files import dates, delimited, layout
 from seatrue.files.draft import Draft, Options
 from seatrue.files.layout import SPACES, Layout
+from seatrue.files.text import Text
 
 _FIELD_WIDTH = 11
 # Each way that Sea-Bird's processing software writes time, best first.
@@ -38,7 +39,7 @@ def _converted(header: str, body: str, draft: Draft, options: Options) -> None:
     start = header.count("\n") + 2
     marks = re.findall(r"^# bad_flag = (\S+)", header, re.MULTILINE)
     text = "\n" * (start - 1) + "\n".join(lines)
-    delimited.parse(text, Layout(SPACES, start, names, units), draft, options, marks)
+    delimited.parse(Text(text), Layout(SPACES, start, names, units), draft, options, marks)
     draft.format = "Sea-Bird .cnv"
     table = draft.table
     if "flag" in table and not options.keep_flagged and (bad := table["flag"].isna()).any():
@@ -62,7 +63,7 @@ def _converted(header: str, body: str, draft: Draft, options: Options) -> None:
         # Day 1.0 is the midnight that starts the year. Some instruments start again at New Year.
         days = table[source]
         years = began.year + (days.diff() < -300).cumsum()
-        years += round((began.dayofyear - days.bfill().iloc[0]) / 365)
+        years += round((began.day_of_year - days.bfill().iloc[0]) / 365)
         time = dates.from_parts(years, 1, 1) + pd.to_timedelta(days - 1, "D")
         # Six decimals of a day resolve a tenth of a second.
         table[source] = time.dt.round("s" if time.diff().median().total_seconds() >= 1 else "ms")
@@ -106,5 +107,5 @@ def _upload(header: str, body: str, draft: Draft, options: Options) -> None:
     start = header.count("\n") + 2
     text = "\n" * (start - 1) + "\n".join(lines)
     found = Layout(",", start, names, [units.get(name, "") for name in names])
-    delimited.parse(text, found, draft, options)
+    delimited.parse(Text(text), found, draft, options)
     draft.format = "Sea-Bird .asc"

@@ -8,31 +8,18 @@ import zlib
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from fnmatch import fnmatch
+from mmap import ACCESS_READ, mmap
 from pathlib import Path, PurePosixPath
 from typing import IO
 
-from charset_normalizer import from_bytes
-
-from seatrue.files import binary, cells, formats
+from seatrue.files import binary, formats, marks
 from seatrue.files.draft import Draft, Options
+from seatrue.files.text import Data, Text
 from seatrue.names import unknown
 from seatrue_shared.errors import SeatrueError
 
 MAX_BYTES = 4 << 30
-_TABLES = (
-    ".csv",
-    ".tsv",
-    ".tab",
-    ".dat",
-    ".cnv",
-    ".asc",
-    ".nc",
-    ".parquet",
-    ".xlsx",
-    ".xls",
-    ".ods",
-)
-_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "latin_1"]
+_TABLE = re.compile(r"(?i).*\.(csv|tsv|tab|dat|cnv|asc|nc|parquet|xlsx?|ods)")
 
 Fetch = Callable[[str], bytes | None]
 
@@ -42,11 +29,14 @@ def drafts(path: Path, options: Options) -> Iterator[Draft]:
         return path.with_name(name).read_bytes() if path.with_name(name).is_file() else None
 
     try:
-        _limit(path.name, path.stat().st_size)
-        data = path.read_bytes()
-        if data.startswith(b"\x1f\x8b"):
+        _limit(path.name, size := path.stat().st_size)
+        with path.open("rb") as file:
+            data: Data = (
+                mmap(file.fileno(), 0, access=ACCESS_READ) if size > 1 << 22 else file.read()
+            )
+        if data[:16].startswith(b"\x1f\x8b"):
             data = _expanded(path.name, gzip.GzipFile(fileobj=io.BytesIO(data)))
-        if data.startswith(b"PK\x03\x04"):
+        if data[:16].startswith(b"PK\x03\x04"):
             yield from _archive(path.name, data, options)
         else:
             yield _draft(path.name, data, options, beside)
@@ -69,7 +59,7 @@ def _expanded(name: str, file: IO[bytes] | gzip.GzipFile) -> bytes:
     return file.read()
 
 
-def _archive(name: str, data: bytes, options: Options) -> Iterator[Draft]:
+def _archive(name: str, data: Data, options: Options) -> Iterator[Draft]:
     archive = zipfile.ZipFile(io.BytesIO(data))
     _limit(name, sum(entry.file_size for entry in archive.infolist()))
     if any(entry.flag_bits & 1 for entry in archive.infolist()):
@@ -80,7 +70,7 @@ def _archive(name: str, data: bytes, options: Options) -> Iterator[Draft]:
     if {"xl/workbook.xml", "xl/workbook.bin", "content.xml"} & set(paths):
         yield _draft(name, data, options, lambda _: None)
         return
-    chosen = [] if options.member else [p for p in paths if p.lower().endswith(_TABLES)] or paths
+    chosen = [] if options.member else [p for p in paths if _TABLE.fullmatch(p)] or paths
     for pattern in options.member:
         matches = [
             p for p in paths if fnmatch(p, pattern) or fnmatch(PurePosixPath(p).name, pattern)
@@ -101,46 +91,40 @@ def _archive(name: str, data: bytes, options: Options) -> Iterator[Draft]:
         )
 
 
-def _draft(name: str, data: bytes, options: Options, beside: Fetch) -> Draft:
+def _draft(name: str, data: Data, options: Options, beside: Fetch) -> Draft:
     draft = Draft(name)
-    if data.startswith((b"CDF\x01", b"CDF\x02", b"CDF\x05", b"\x89HDF")):
-        binary.netcdf(data, draft)
-        cells.blank_marks(draft, options.missing, guess=not options.missing)
-    elif data.startswith(b"PAR1"):
-        binary.parquet(data, draft)
-        cells.blank_marks(draft, options.missing, guess=not options.missing)
-    elif data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        text = binary.excel_text(data, draft, options)
+    if data[:16].startswith((b"CDF\x01", b"CDF\x02", b"CDF\x05", b"\x89HDF")):
+        binary.netcdf(data[:], draft)
+        marks.blank_marks(draft, options.missing, guess=not options.missing)
+    elif data[:16].startswith(b"PAR1"):
+        binary.parquet(data[:], draft)
+        marks.blank_marks(draft, options.missing, guess=not options.missing)
+    elif data[:16].startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        text = Text(binary.excel_text(data[:], draft, options))
         formats.read_text(text, draft, replace(options, separator=","), lambda _: None)
         draft.format = "Excel" if draft.format.startswith("text") else f"{draft.format}, in Excel"
-    elif data.startswith(b"SQLite format"):
+    elif data[:16].startswith(b"SQLite format"):
         raise draft.error("It is a database. If it is a store, make a table with `seatrue export`.")
     else:
         text = _text(data, draft, options)
         formats.read_text(
-            text, draft, options, lambda other: _text(beside(other) or b"", draft, options)
+            text, draft, options, lambda other: _text(beside(other) or b"", draft, options).piece()
         )
     if draft.table.empty:
         raise draft.error("It holds no rows of data. Save or export it again.")
     return draft
 
 
-def _text(data: bytes, draft: Draft, options: Options) -> str:
+def _text(data: Data, draft: Draft, options: Options) -> Text:
     try:
-        if options.encoding:
-            text = data.decode(options.encoding).removeprefix("\ufeff")
-        else:
-            text = str(from_bytes(data, cp_isolation=_ENCODINGS, threshold=100).best())
+        text = Text.decoded(data, options.encoding)
     except (LookupError, UnicodeError) as error:
         raise draft.error(
             f"It cannot be read with --encoding {options.encoding}: {error}."
         ) from error
-    start = text[:4000]
-    if sum(letter < " " and letter not in "\0\t\r\n\x1b" for letter in start) > len(start) / 50:
+    start = text.piece(0, 4000)
+    if sum(letter < " " and letter not in "\t\n\x1b" for letter in start) > len(start) / 50:
         raise draft.error("It is no table that seatrue knows. Export it as CSV, Excel or NetCDF.")
     if start.lstrip().startswith(("{", "[{", "<?xml", "<!DOCTYPE", "<!doctype", "<html")):
         raise draft.error("It holds JSON, XML or a web page, not a table. Export it as CSV.")
-    if "\r" in text:
-        text = text.replace("\r\n", "\n").replace("\r", "\n")
-    # A logger that loses power leaves NULs, and DOS ends a file with Ctrl-Z.
-    return text.replace("\0", "").removesuffix("\x1a")
+    return text

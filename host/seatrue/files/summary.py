@@ -50,9 +50,10 @@ def _timing(time: pd.Series) -> list[str]:
         start = pd.Timestamp(ordered[steps.argmax()], unit="ms")
         gaps += f", the longest {spoken(steps.max())} from {_iso(start)}"
     lines += [f"Step: {spoken(step)}", f"Gaps (over {_GAP_STEPS} steps): {gaps}"]
-    repeats, back = (steps == 0).sum(), (np.diff(ms) < 0).sum()
-    if repeats or back:
-        lines.append(f"Order: {repeats:,} rows repeat a time, and time steps back {back:,} times")
+    if repeats := (steps == 0).sum():
+        lines.append(f"Rows that repeat a time: {repeats:,}")
+    if back := (np.diff(ms) < 0).sum():
+        lines.append(f"Steps back in time: {back:,}")
     return lines
 
 
@@ -62,7 +63,7 @@ def _values(column: pd.Series) -> str:
     if column.dtype.kind == "M":
         return f"{_iso(column.min())} to {_iso(column.max())}"
     if column.dtype.kind in "iuf":
-        form = ".15g" if column.dtype.kind != "f" else ".6g"
+        form = ".6g" if (column % 1).any() else ".15g"
         return f"{column.min():{form}} to {column.max():{form}}"
     texts = column.dropna().astype("str")
     return f"text such as {texts.iloc[0][:30]!r}, {texts.nunique():,} distinct"

@@ -13,6 +13,8 @@ from seatrue.atomic import replacing
 from seatrue_shared.errors import SeatrueError
 
 _SUFFIXES = {".parquet": "parquet", ".pq": "parquet", ".nc": "netcdf", ".tsv": "tsv", ".tab": "tsv"}
+# What a spreadsheet would run. A number with a sign, or a mere dash, it shows as it is.
+_FORMULA = r"(?s)^[\t\r]|^\s*[=@]|^\s*[-+](.*[^\d.eE+\-\s]|[^\d.]*[eE]|.*[\d.]\s*[-+])"
 _CELLS_AT_ONCE = 2_000_000
 
 
@@ -97,14 +99,13 @@ def _cells(array: pa.Array, separator: str) -> pa.Array:
     text = array.cast(pa.string())
     if pa.types.is_floating(array.type) or pa.types.is_integer(array.type):
         return text
-    # A spreadsheet would run these. A number with a sign, or a mere dash, it shows as it is.
-    risky = rf"^\s*[=@]|^[\t\r]|^\s*[-+][^\d.]*[\pL(]|^\s*[-+].*[^\d.eE+\-\s]|^\s*[-+].*[\d.][-+]"
-    if not pc.any(pc.match_substring_regex(text, rf'(?s){risky}|["\r\n{separator}]')).as_py():
+    special = rf'["\r\n{separator}]'
+    if not pc.any(pc.match_substring_regex(text, f"{_FORMULA}|{special}")).as_py():
         return text
     guarded = pc.binary_join_element_wise("'", text, "")
-    text = pc.if_else(pc.match_substring_regex(text, f"(?s){risky}"), guarded, text)
+    text = pc.if_else(pc.match_substring_regex(text, _FORMULA), guarded, text)
     quoted = pc.binary_join_element_wise('"', pc.replace_substring(text, '"', '""'), '"', "")
-    return pc.if_else(pc.match_substring_regex(text, rf'["\r\n{separator}]'), quoted, text)
+    return pc.if_else(pc.match_substring_regex(text, special), quoted, text)
 
 
 def _netcdf(table: pd.DataFrame, path: Path) -> None:
