@@ -7,7 +7,6 @@ import pytest
 import seatrue
 from rig.node import through_node
 from scores.spectral import cases, single_precision_error
-from seatrue.conversion import write_bundle
 from seatrue.spectral import SpectralCalibration
 from seatrue.spectral.simulate import example
 
@@ -71,7 +70,7 @@ def test_micropython_is_pointed_to_the_linear_form():
 @pytest.mark.parametrize("options", [{"wavelength_range": (215, 300)}, {"absorbance": True}])
 def test_the_linear_form_runs_on_micropython(micropython, options, tmp_path):
     model = fitted("auto-linear", **options)
-    write_bundle(model.program("micropython"), model.examples_, tmp_path / "b")
+    seatrue.convert(model, tmp_path / "b", target="micropython")
     np.savetxt(tmp_path / "x", NEW)
     printed = micropython("-c", ON_BOARD, tmp_path / "b", tmp_path / "x")
     assert_alike(pd.DataFrame(map(json.loads, printed.splitlines())), model)
