@@ -129,8 +129,8 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def main() -> None:
-    options = _parser().parse_args()
+def main(arguments: list[str] | None = None) -> None:
+    options = _parser().parse_args(arguments)
     stamp = "%(asctime)s " if options.command is _run else ""
     logging.basicConfig(format=stamp + "%(message)s", datefmt="%Y-%m-%d %H:%M:%S")
     logging.getLogger("seatrue").setLevel(logging.INFO)

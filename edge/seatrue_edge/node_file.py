@@ -10,6 +10,7 @@ from seatrue_edge.ports import Port, SerialPort
 from seatrue_shared.errors import SeatrueError
 from seatrue_shared.pipeline import Pipeline
 from seatrue_shared.settings import REQUIRED, Table
+from seatrue_shared.wire.topics import check_name
 
 if TYPE_CHECKING:
     from seatrue_edge.valves import Valve
@@ -72,7 +73,11 @@ class NodeFile:
 
     def __init__(self, path: Path, sink: "Sink") -> None:
         top = read_toml(path)
-        self.name: str = top.name("node")
+        self.name: str = top.text("node")
+        try:
+            check_name(self.name)
+        except SeatrueError as error:
+            raise top.error(str(error)) from error
         self.data_dir: Path = top.path("data_dir", "data")
         self.delivery = read_settings(top)
         self.raw_quota_mb: float = top.table("raw_log").number("quota_mb", 1000, 0)
@@ -92,6 +97,7 @@ class NodeFile:
                 from seatrue_edge import valves
 
                 self.valves[name] = valves.Valve(instrument.calibration, self.ports[name])
+        top.value("board", None, lambda _: True, "")  # read by `seatrue board` alone
         top.finish()
 
     def all_ports(self) -> list[Port]:

@@ -115,7 +115,7 @@ def read_events(path: Path, warn: bool = True) -> Iterator[Event]:
     """A file's events, up to where a power cut or a worn card has damaged it."""
     with path.open("rb") as file:
         start = file.read(len(_START))
-        if not start.strip(b"\0"):
+        if len(start) < len(_START) or not any(start):  # the power failed as it was begun
             return
         if not start.startswith(MAGIC):
             raise FormatError(

@@ -9,6 +9,7 @@ from seatrue_edge.bundles import open_bundle
 from seatrue_shared.errors import SeatrueError
 from seatrue_shared.formats import reader_for
 from seatrue_shared.settings import Table
+from seatrue_shared.wire.topics import check_name
 
 _TEMPLATE = """\
 # Every setting is described in docs/reference/node-file.md. Paths start from this file's folder.
@@ -56,8 +57,8 @@ def write_starter(
         raise SeatrueError(f"{path} exists already. Name another file, or remove that one.")
     Broker(broker)
     fields = _inputs(bundle) if bundle else ["temperature", "salinity"]
-    table = Table({"node": node, "format": format_name}, "init")
-    table.name("node")
+    check_name(node)
+    table = Table({"format": format_name}, "init")
     listed = ", ".join(
         _quoted(f) if isinstance(f, str) else f"{{name = {_quoted(f['name'])}, size = {f['size']}}}"
         for f in fields

@@ -35,7 +35,7 @@ class CsvTable:
         self._write = csv.writer(file, lineterminator="\n").writerow
         self._write(
             [
-                f"{name}_{i}" if size else name
+                f"{name}[{i}]" if size else name
                 for name, size in self._columns
                 for i in range(size or 1)
             ]

@@ -45,33 +45,32 @@ class _FlatLine:
     def reset(self) -> None:
         # The run's candidates for greatest and (negated) least value, oldest first, with times.
         self.extremes: tuple[list[Any], list[Any]] = ([], [])
-        self.now_ms = self.broken_ms = self.missed = 0
+        self.broken_ms: int | None = None  # the time of the last value that is not in the run
+        self.now_ms = self.missed = 0
 
     def test(self, x: "float | None", elapsed_ms: int, step_ms: int) -> int:
         self.missed = self.missed + 1 if x is None else 0
-        if self.missed <= _MISSING_STEPS:
-            self.now_ms += elapsed_ms if 2 * elapsed_ms <= 3 * step_ms else step_ms
+        if self.extremes[0] and self.missed <= _MISSING_STEPS:
+            self.now_ms += (
+                elapsed_ms if 2 * elapsed_ms <= 3 * step_ms else step_ms
+            )  # a gap is one step
         if x is None:
             return _UNTESTED
-        if not self.extremes[0]:
-            self.now_ms, self.broken_ms = 0, None  # type: ignore[assignment]
+        oldest_ms = self.now_ms - 2 * (self.window_ms + step_ms)
+        alone = False
         for extremes, y in zip(self.extremes, (x, -x)):
-            while extremes and (
-                (extremes[0][0] > y and extremes[0][0] - y >= self.tolerance)
-                or self.now_ms - extremes[0][1] > 2 * (self.window_ms + step_ms)
-            ):
+            while extremes and (self._breaks(extremes[0][0] - y) or extremes[0][1] < oldest_ms):
                 self.broken_ms = max(self.broken_ms or 0, extremes.pop(0)[1])
-        alone = not all(self.extremes)
-        for extremes, y in zip(self.extremes, (x, -x)):
+            alone = alone or not extremes
             while extremes and extremes[-1][0] <= y:
                 extremes.pop()
             extremes.append((y, self.now_ms))
         since_ms = self.now_ms - (-step_ms if self.broken_ms is None else self.broken_ms)
-        return (
-            GOOD
-            if alone
-            else _graded(since_ms - min(step_ms // 10, _MOST_JITTER_MS), self.limits_ms)
-        )
+        jitter_ms = min(step_ms // 10, _MOST_JITTER_MS)
+        return GOOD if alone else _graded(since_ms - jitter_ms, self.limits_ms)
+
+    def _breaks(self, excess: float) -> bool:
+        return excess > 0 and excess >= self.tolerance
 
 
 class _FieldChecks:

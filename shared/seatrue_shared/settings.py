@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 REQUIRED: "Any" = object()
-_NAME_MARKS = "_-"
+_NAME_MARKS = "_-."
 _LONGEST_NAME = 64
 
 
@@ -82,7 +82,7 @@ class Table:
         return self.value(key, default, _is_text, "text in quotes")
 
     def name(self, key: str, default: "Any" = REQUIRED) -> "Any":
-        """Text that is safe in an MQTT topic and as a file name."""
+        """Text that is safe in an MQTT topic."""
 
         def safe(x: "Any") -> bool:
             return (
@@ -91,7 +91,9 @@ class Table:
                 and all(c < "~" and (c.isalpha() or c.isdigit() or c in _NAME_MARKS) for c in x)
             )
 
-        return self.value(key, default, safe, f"up to {_LONGEST_NAME} letters, digits, - or _")
+        return self.value(
+            key, default, safe, f"up to {_LONGEST_NAME} letters, digits or marks of {_NAME_MARKS}"
+        )
 
     def choice(self, key: str, known: "Iterable[str]", default: "Any" = REQUIRED) -> "Any":
         known = sorted(known)

@@ -14,6 +14,17 @@ FILES = {
     "suna": "suna_v2_dcl.log",
     "underway": "pco2_underway_valves.log",
 }
+# The count of records, and the first value of some fields.
+RIGHT = {
+    "aanderaa": (2933, {"oxygen": "353.413", "saturation": "94.738", "temperature": "7.658"}),
+    "eco": (99, {"counts_1": "221", "counts_2": "143", "counts_3": "84"}),
+    "nmea": (3125, {"lat": -(22 + 0.110899 / 60), "lon": -(17 + 56.359432 / 60)}),
+    "prooceanus": (432, {"co2": "407.13"}),
+    "sbe16": (136, {"temperature": "11.6507", "conductivity": "3.66046", "pressure": "7.226"}),
+    "sbe45": (5000, {"temperature": "21.8054", "salinity": "36.5878", "sound_speed": "1528.105"}),
+    "suna": (144, {"nitrate": "12.09"}),
+    "underway": (472, {"xco2": "388.13", "gas": "Equil"}),
+}
 UNDERWAY = {
     "format": "delimited",
     "delimiter": "\t",

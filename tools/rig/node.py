@@ -13,6 +13,7 @@ import select
 import subprocess
 import time
 import tty
+from pathlib import Path
 
 from rig import SEATRUE_EDGE
 
@@ -26,6 +27,12 @@ def wait_until(condition, what="the condition"):
             raise TimeoutError(f"Gave up waiting for {what() if callable(what) else what}")
         time.sleep(0.01)
     return result
+
+
+def cpu_seconds(process):
+    """What a running process's threads have used so far, to the nanosecond."""
+    threads = Path(f"/proc/{process.pid}/task").glob("*/schedstat")
+    return sum(int(path.read_text().split()[0]) for path in threads) / 1e9
 
 
 class Pty:
@@ -135,7 +142,7 @@ def collected(store_path):
 
     out = store_path.with_suffix(".csv")
     seatrue(["export", str(store_path), "--out", str(out)], standalone_mode=False)
-    return pd.read_csv(out, float_precision="round_trip")
+    return pd.read_csv(out)
 
 
 def through_node(folder, url, lines, fields, bundles=(), **settings):

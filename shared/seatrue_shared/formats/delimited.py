@@ -32,15 +32,20 @@ class Delimited(Parser):
             self._layouts[count] = layout
         self._count = 0
         self._rivals = 0
-        first, at = layout[0]
-        if len(self._layouts) == 1 and (at or (first.time and first.time.starts_with_year)):
-            self.anchored = True
         self.finish()
+
+    def anchored(self, sample: "Sample") -> bool:
+        if len(self._layouts) == 1:
+            first, at = self._layouts[min(self._layouts)][0]
+            if at or (first.time and first.time.starts_with_year and sample.values[first.name]):
+                return True
+        return super().anchored(sample)
 
     def sample(self, record: str) -> "Sample | None":
         cells = record.split(self._delimiter)
         if " " in record or '"' in record or "\t" in record:
-            cells = [cell.strip(' \t"') for cell in cells]
+            for i, cell in enumerate(cells):
+                cells[i] = cell.strip(' \t"')
         count = len(cells)
         if count not in self._layouts and cells and not cells[-1]:
             count -= 1
@@ -51,7 +56,7 @@ class Delimited(Parser):
             self._rivals = 0 if count == self._count else self._rivals + 1
             longer = count > self._count and not sample.fault
             if longer or self._rivals >= _LINES_TO_CHANGE_LAYOUT:
-                self._count = count
+                self._count, self._rivals = count, 0
             if self._count in (0, count):
                 return sample
         wanted = self._count or " or ".join(map(str, sorted(self._layouts)))

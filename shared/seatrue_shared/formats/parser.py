@@ -51,8 +51,6 @@ def _is_field_list(entries: object) -> bool:
 
 
 class Parser:
-    """`anchored` says that a record which has lost its start cannot pass for a whole one."""
-
     sure_of_time = False
 
     def __init__(self, table: "Table", preset: "dict[str, Any]") -> None:
@@ -65,7 +63,6 @@ class Parser:
         self._prefixes = table.texts("prefix", ())
         self._start = table.text("start", "")
         self._checksum = _CHECKSUMS[table.choice("checksum", _CHECKSUMS, "none")]
-        self.anchored = bool(self._start or self._checksum)
         self._echoes = [
             c.strip() for key in ("wake", "startup", "poll") for c in table.texts(key, ())
         ]
@@ -104,6 +101,7 @@ class Parser:
 
     def finish(self) -> None:
         """Check the names that refer to fields, once all of these are known."""
+        self._presets = {}  # a board needs the room
         for key in list(self.table.table("field").content) + [self.time_field]:
             if key is not None and key not in self.fields:
                 raise self.table.error(unknown("field", key, self.fields))
@@ -130,6 +128,10 @@ class Parser:
                 return None
             raise
 
+    def anchored(self, sample: Sample) -> bool:
+        """Whether this sample's values would be right even if its line had lost its start."""
+        return bool(self._start or self._checksum)
+
     def sample(self, record: str) -> "Sample | None":
         raise NotImplementedError
 
@@ -137,10 +139,9 @@ class Parser:
         sample = Sample()
         for field, at in layout:
             field.read(cells, at, sample)
-        if not sample.numbers and sample.time_ms is None:
-            # Words alone are a banner or a row of units, unless the fields are said to be text.
-            if sample.fault or not any(
-                f.kind == "text" and sample.values[f.name] for f, _ in layout
-            ):
-                raise FormatError(sample.fault or "it holds no number")
+        if sample.numbers or sample.time_ms is not None:
+            return sample
+        # Words alone are a banner or a row of units, unless the fields are said to be text.
+        if sample.fault or not any(f.kind == "text" and sample.values[f.name] for f, _ in layout):
+            raise FormatError(sample.fault or "it holds no number")
         return sample

@@ -119,11 +119,12 @@ class Reader:
         if sample is None:
             return
         sample.monotonic_ms = now_ms
-        if self._first and (sample.fault or not (self._quiet or self.parser.anchored)):
+        doubtful = (self._first or cut) and not self.parser.anchored(sample)
+        if self._first and (sample.fault or (doubtful and not self._quiet)):
             return
         if self._doubtful:
             self._settle(text, samples)
-        if (self._first or cut) and not self.parser.anchored:
+        if doubtful:
             self._doubtful = (sample, text, cut)
             if self._neighbour:
                 self._settle(self._neighbour, samples)
@@ -135,8 +136,8 @@ class Reader:
         """The record that follows the last junk or, failing that, the line's undamaged fields."""
         tail = text[text.rfind(JUNK) + 1 :]
         try:
-            if sample := self.parser.parse(tail):
-                return sample, tail, True
+            if tail.strip():
+                return self.parser.parse(tail), tail, True
         except FormatError:
             pass
         return self.parser.parse(text), text, False

@@ -69,7 +69,7 @@ class Calibration:
         return [ZeroAndSpan(table, *parts) for parts in zip(fields, units, known)]
 
     def describe(self, units: "dict[str, str]") -> "dict[str, dict[str, str]]":
-        """Add the state's column to the instrument's `units`, and give those of a cycle's record."""
+        """Add the state's column to the instrument's `units`, and describe a cycle's record."""
         units[COLUMN] = ""
         own = {"standards": "", "calibration_flag": ""}
         for line in self.lines:

@@ -22,7 +22,8 @@ if TYPE_CHECKING:
 
 _STALE_AGES = 10  # past its limit on age a value is suspect, and past this many limits missing
 _LOST_LINES = 10
-_LONGEST_HOLD_MS = 3_600_000
+_HOLD_INTERVALS = 3
+_LEAST_HOLD_MS = 5000
 
 
 class Instrument:
@@ -62,6 +63,7 @@ class Instrument:
         self.trouble = ""
         self._clock, self._sink = clock, sink
         self._timed = self.reader.parser.time_field is not None
+        self._interval_ms = 0
         self._own_offset_ms: int | None = None
         self._watched_from_ms: int | None = None
 
@@ -73,9 +75,10 @@ class Instrument:
         """Let go of samples whose next neighbour is overdue, and report a lasting fault once."""
         for sample in self.reader.expire(now_ms):
             self._take(sample)
-        held = self.checks.held
-        if held and now_ms - held.monotonic_ms > (self._gap_ms or _LONGEST_HOLD_MS):
-            self.flush()
+        held, hold_ms = self.checks.held, max(_HOLD_INTERVALS * self._interval_ms, _LEAST_HOLD_MS)
+        if held and now_ms - held.monotonic_ms > hold_ms:
+            self.checks.release()
+            self._finish(held)
         if self._watched_from_ms is None:
             self._watched_from_ms = now_ms
         silent_ms = now_ms - (self._watched_from_ms if self.heard_ms is None else self.heard_ms)
@@ -97,7 +100,9 @@ class Instrument:
             self._finish(held)
 
     def _take(self, sample: "Sample") -> None:
-        now_ms = self.heard_ms = sample.monotonic_ms
+        now_ms = sample.monotonic_ms
+        self._interval_ms = 0 if self.heard_ms is None else now_ms - self.heard_ms
+        self.heard_ms = now_ms
         if sample.time_ms is not None:
             if self._sets_clock and self.reader.parser.sure_of_time:
                 self._clock.from_gps(sample.time_ms, now_ms)

@@ -1,6 +1,6 @@
 """A bundle as a stage of an instrument's samples."""
 
-from seatrue_shared.flags import MISSING
+from seatrue_shared.flags import GOOD, MISSING
 from seatrue_shared.numeric import NAN
 
 TYPE_CHECKING = False
@@ -14,13 +14,16 @@ if TYPE_CHECKING:
 
 
 class ModelStage:
-    """`sources` gives each input its column and, for a spectrum, the channels to pick from it."""
+    """`sources` gives each input its column and, for a spectrum, the channels to pick from it.
+
+    With no column, the channels are fields of their own.
+    """
 
     def __init__(
         self,
         bundle: "Bundle",
         runner: "Runner",
-        sources: "dict[str, tuple[str, list[int | None] | None]]",
+        sources: "dict[str, tuple[str, Any]]",
         alarm: "Callable[[str, str], None]",
     ) -> None:
         self._id, self._runner, self._alarm = bundle.id, runner, alarm
@@ -62,7 +65,13 @@ class ModelStage:
         numbers, flags = {}, {}
         for name, (column, channels) in self._sources.items():
             x = sample.numbers.get(column)
-            numbers[name] = [NAN if i is None else x[i] for i in channels] if x and channels else x
+            if not column:
+                x = [sample.numbers.get(field, NAN) for field in channels]
+                given = [sample.flags.get(field, GOOD) for field in channels]
+                flags[name] = max(flag if flag != MISSING else GOOD for flag in given)
+            elif x and channels:
+                x = [NAN if i is None else x[i] for i in channels]
+            numbers[name] = x
             if column in sample.flags:
                 flags[name] = sample.flags[column]
         return numbers, flags

@@ -6,6 +6,7 @@ fit leaves the running pipeline as it was.
 
 from seatrue_shared.errors import SeatrueError
 from seatrue_shared.names import unknown
+from seatrue_shared.pipeline.matching import channel_fields, fit, plain_name
 from seatrue_shared.pipeline.model import ModelStage
 
 TYPE_CHECKING = False
@@ -18,39 +19,12 @@ if TYPE_CHECKING:
     from seatrue_shared.pipeline.zero_span import ZeroAndSpan
     from seatrue_shared.runner import Runner
     from seatrue_shared.settings import Table
+    from seatrue_shared.steps import Spec
 
     Join = tuple[Instrument, str, str, int]  # source, its column, our column, limit on age in ms
     Stage = ModelStage | ZeroAndSpan
 
 _MAX_AGE_S = 60
-_SAME_CHANNEL_NM = 0.05
-_SPELLINGS = (
-    ("degrees", "deg"), ("degree", "deg"), ("°", "deg"), ("celsius", "c"), ("µ", "u"), ("μ", "u"),
-    ("decibars", "dbar"), ("decibar", "dbar"), ("percent", "%"), ("hpa", "mbar"),
-    ("counts", "count"), ("_", ""), (" ", ""), (".", ""),
-)  # fmt: skip
-_SAME_UNITS = {
-    "c": "degc",
-    "db": "dbar",
-    "um": "umol/l",
-    "sm-1": "s/m",
-    "ms-1": "m/s",
-    "1e-3": "psu",
-    "ppt": "psu",
-    "umol/mol": "ppm",
-}
-
-
-def _unit(text: str) -> str:
-    text = text.lower()
-    for spelling, plain in _SPELLINGS:
-        text = text.replace(spelling, plain)
-    return _SAME_UNITS.get(text, text)
-
-
-def _plain(name: str) -> str:
-    """A model fitted on a column `O3 (ppb)` takes the field `o3`."""
-    return name.split("(")[0].split("[")[0].strip().lower().replace(" ", "_")
 
 
 class ModelSettings:
@@ -175,7 +149,7 @@ class Wiring:
         everything = [(plan, name) for plan in self._plans for name in plan.own]
         return (
             [(p, name) for p, name in everything if wanted in (name, f"{p.instrument.name}.{name}")]
-            or [(p, name) for p, name in everything if _plain(name) == _plain(wanted)]
+            or [(p, name) for p, name in everything if plain_name(name) == plain_name(wanted)]
             or [
                 (p, name)
                 for p, name in everything
@@ -208,31 +182,37 @@ class Wiring:
             for plan, _ in self._offers(_wanted(settings, spec), spec.get("size", 0)):
                 weight = 1000 if signal or spec.get("size") else 1 if plan.instrument.is_gps else 10
                 votes[plan.instrument.name] += weight
-        return max(self._plans, key=lambda plan: votes[plan.instrument.name])
+        return max(self._plans, key=lambda p: (votes[p.instrument.name], len(p.fields)))
 
     def _add_model(self, bundle: "Bundle", runner: "Runner", settings: ModelSettings) -> None:
         home = self._home(bundle, settings)
         sources = {}
         for spec in bundle.inputs:
-            name, wanted = spec["name"], _wanted(settings, spec)
-            if spec.get("optional") and name not in settings.inputs and not self._offers(wanted):
+            name = spec["name"]
+            if spec.get("optional") and name not in settings.inputs and not self._offers(name):
                 continue
             try:
-                plan, column = self._choose(wanted, home, spec.get("size", 0))
-                channels = _fit(spec, column, plan)
+                sources[name] = self._source(spec, home, settings)
             except SeatrueError as error:
                 raise settings.table.error(
                     f"Bundle {bundle.id} takes {name!r}. {error} To name its source, add to the "
                     f'[[model]] table: inputs = {{"{name}" = "INSTRUMENT.FIELD"}}'
                 )
-            sources[name] = (
-                home.take(plan, column, settings.ages_ms.get(name, settings.age_ms)),
-                channels,
-            )
         stage = ModelStage(bundle, runner, sources, self._alarm)
         home.add(stage, {spec["name"]: spec.get("unit", "") for spec in bundle.outputs})
         home.bundles.append(bundle.id)
         home.makers.update({spec["name"]: [bundle.id] for spec in bundle.outputs})
+
+    def _source(self, spec: "Spec", home: _Plan, settings: ModelSettings) -> "tuple[str, Any]":
+        wanted, size = _wanted(settings, spec), spec.get("size", 0)
+        apart = size and not self._offers(wanted, size)
+        if apart and (fields := channel_fields(spec, list(home.fields), home.instrument.name)):
+            return "", fields
+        plan, column = self._choose(wanted, home, size)
+        channels = fit(spec, column, plan.own[column], plan.fields.get(column))
+        return home.take(
+            plan, column, settings.ages_ms.get(spec["name"], settings.age_ms)
+        ), channels
 
     def _add_line(self, plan: _Plan, line: "ZeroAndSpan") -> None:
         if line.field not in plan.own or (
@@ -261,35 +241,5 @@ def _lines(instrument: "Instrument") -> "list[ZeroAndSpan]":
     return instrument.calibration.lines if instrument.calibration else []
 
 
-def _wanted(settings: ModelSettings, spec: "dict[str, Any]") -> str:
+def _wanted(settings: ModelSettings, spec: "Spec") -> str:
     return settings.inputs.get(spec["name"], spec["name"])
-
-
-def _fit(spec: "dict[str, Any]", column: str, plan: _Plan) -> "list[int | None] | None":
-    """Check a column's unit and length against an input's. Return the channels to pick, if any."""
-    ours, theirs = plan.own[column], spec.get("unit")
-    if ours and theirs and _unit(ours) != _unit(theirs):
-        raise SeatrueError(
-            f"It was fitted in {theirs}, and {column} is in {ours}. Give that field a scale and "
-            "the model's unit, or the unit alone if only the spelling differs."
-        )
-    field = plan.fields.get(column)
-    if field and field.wavelengths and "wavelengths" in spec:
-        channels: list[int | None] = []
-        for nm in spec["wavelengths"]:
-            near = [
-                i
-                for i, own in enumerate(field.wavelengths)
-                if nm and abs(own - nm) <= _SAME_CHANNEL_NM
-            ]
-            if nm and not near:
-                raise SeatrueError(f"It needs a channel at {nm:g} nm, which {column} lacks.")
-            channels.append(near[0] if near else None)
-        return channels
-    size, wanted = field.size if field else 0, spec.get("size", 0)
-    if size != wanted:
-        raise SeatrueError(
-            f"It needs {wanted or 1} values, and {column} has {size or 1}. Set the field's size, "
-            "or list its wavelengths."
-        )
-    return None
