@@ -14,7 +14,7 @@ _on_cluster = ContextVar("on_cluster", default=False)
 
 
 @contextmanager
-def cluster(address: str | None) -> Iterator[None]:
+def cluster(address: str | None, patience_s: float = 10) -> Iterator[None]:
     """Send `each` and dask's own work to the scheduler at `address`, if there is one."""
     if address is None:
         yield
@@ -23,7 +23,7 @@ def cluster(address: str | None) -> Iterator[None]:
     from joblib import parallel_config
 
     try:
-        client = Client(address, timeout=10)
+        client = Client(address, timeout=patience_s)
     except (OSError, ValueError) as error:
         raise SeatrueError(
             f"No Dask scheduler answers at {address}. Start `dask scheduler` and its workers, "
