@@ -20,6 +20,7 @@ _NOISE_FLOOR = 1e-3  # of the mean square of a variable's change over one step
 _LEAST_VARIANCE = 1e-10
 _STRIDE_GROWTH = 1.5
 _VALUES_A_PARAMETER = 100  # data beyond this makes slight gains significant, yet no more useful
+_NEWTON_STEPS = 5
 _WINDOW = 3  # iterations over which the gain is averaged: a lengthened stride makes it uneven
 
 
@@ -199,12 +200,27 @@ def for_new_tracks(fit: Fit, tracks: int) -> System:
     The first states of a few tracks say little of where the next will start, so they are pooled
     with the spread of all states. A mode that grows would overflow in a long gap, so it is held.
     """
-    A, _, _, _, m0, P0 = fit.system
+    A, Q, _, _, m0, P0 = fit.system
     weight = tracks / (tracks + 2 * len(A))
     moment = weight * (P0 + np.outer(m0, m0)) + (1 - weight) * fit.spread
     m0 = weight * m0
-    values, vectors = np.linalg.eig(A)
-    if np.abs(values).max() > 1:
-        excess = values - values / np.maximum(np.abs(values), 1)
-        A = A - ((vectors * excess) @ np.linalg.inv(vectors)).real
-    return fit.system._replace(A=A, m0=m0, P0=floored(moment - np.outer(m0, m0)))
+    P0 = floored(moment - np.outer(m0, m0))
+    return fit.system._replace(A=_held(A, Q, fit.spread), m0=m0, P0=P0)
+
+
+def _held(A: np.ndarray, Q: np.ndarray, spread: np.ndarray) -> np.ndarray:
+    """A with no eigenvalue outside the unit circle, at the least cost in likelihood.
+
+    Each Newton step moves the largest one, by a change that lies where the state is noisy.
+    Shrinking eigenvalues alone would break tight relations, such as velocity's to position.
+    """
+    for _ in range(_NEWTON_STEPS * len(A)):
+        values, vectors = np.linalg.eig(A)
+        m = np.abs(values).argmax()
+        if abs(values[m]) < 1 + 1e-10:
+            break
+        left, right = np.linalg.inv(vectors)[m], vectors[:, m]
+        change = np.outer(Q @ left.conj(), np.linalg.solve(spread, right.conj()))
+        change *= (values[m] - values[m] / abs(values[m])) / (left @ change @ right)
+        A = A - change.real * (2 if values[m].imag else 1)
+    return A / max(1, np.abs(np.linalg.eigvals(A)).max())

@@ -140,6 +140,11 @@ def span_text(ms: float) -> str:
     return f"{count:,.0f} {unit}" if count >= 100 else f"{count:.3g} {unit}"
 
 
+def census(drifters: int, segments: int) -> str:
+    counts = (drifters, "drifter"), (segments, "segment")
+    return " in ".join(f"{count:,} {noun}{'s' * (count != 1)}" for count, noun in counts)
+
+
 def _usual_step(gaps: np.ndarray) -> int:
     if not (gaps > 0).any():
         raise SeatrueError(

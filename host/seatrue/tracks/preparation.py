@@ -99,7 +99,7 @@ def summary(prepared: pd.DataFrame) -> Report:
     values = prepared.iloc[:, 3:]
     modelled = values.drop(columns=[name for name in values if f"log_{name}" in values])
     drifters, segments = (len(prepared.iloc[:, :keys].drop_duplicates()) for keys in (1, 2))
-    report = Report("Prepared tracks", f"{drifters:,} drifters in {segments:,} segments.")
+    report = Report("Prepared tracks", f"{layouts.census(drifters, segments)}.")
     table = {
         "Variable": values.columns.to_series(),
         "Missing %": (100 * values.isna().mean()).round().astype(int),

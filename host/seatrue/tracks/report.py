@@ -8,7 +8,7 @@ import pandas as pd
 
 from seatrue.report import BLACK, BLUE, GREY, ORANGE, RED, Report
 from seatrue.tracks.findings import Shown
-from seatrue.tracks.layout import span_text
+from seatrue.tracks.layout import census, span_text
 from seatrue.tracks.scales import Scale, mean_longitude, wrapped
 from seatrue.tracks.skill import HIDDEN_SHARE, geometric_mean
 from seatrue_shared.steps.kalman import ABSURD
@@ -44,7 +44,8 @@ def build(model: "TrackModel") -> Report:
         "Likelihood",
         partial(_likelihood, model),
         "Bars are the standard error of the difference from the best size. The smallest size "
-        "within one of them is chosen. The last fit starts from that of one fold.",
+        "that is within one of them, or negligibly worse, is chosen. The last fit starts from "
+        "that of one fold.",
     )
     report.figure(
         "Forecasts further ahead",
@@ -85,7 +86,7 @@ def _summary(model: "TrackModel") -> list[str]:
     found, scores = model.findings_, model.scores_
     held = f"{found.held_out:,} {'blocks of time' if found.by_blocks else 'drifters'}"
     lines = [
-        f"{found.drifters:,} drifters in {found.segments:,} segments, {found.steps:,} steps of "
+        f"{census(found.drifters, found.segments)}, {found.steps:,} steps of "
         f"{_span(model, 1)}. {model.latents_} latents for {len(scores)} variables, with "
         f"{model.noise} noise.",
         f"With {held} held out in turn, the forecast error is "
@@ -156,7 +157,7 @@ def _track(model: "TrackModel", shown: Shown, figure: Any) -> None:
         axes.plot(time, forecast, color=ORANGE, lw=0.8, label="forecast")
         axes.plot(time[~hidden], observed[~hidden], ".", color=BLACK, ms=3, label="observed")
         axes.plot(time[hidden], observed[hidden], ".", color=RED, ms=5, label="hidden")
-        axes.set_title(f"{scale.name} {scale.unit}", loc="left", fontsize=9, pad=2)
+        axes.set_title(_label(scale).removeprefix("ln "), loc="left", fontsize=9, pad=2)
         axes.tick_params(labelbottom=i >= count - 2)
         axes.xaxis.get_offset_text().set_visible(i >= count - 2)
     figure.legend(*axes.get_legend_handles_labels(), loc="outside upper right", ncols=4)

@@ -111,7 +111,7 @@ def western_edge(lon: np.ndarray) -> float:
 
 
 def wrapped(lon: np.ndarray, west: float) -> np.ndarray:
-    return (lon - west) % 360 + west
+    return lon - 360 * np.floor((lon - west) / 360)  # unlike %, this leaves most values exact
 
 
 def unwrapped(lon: np.ndarray, center: float, layout: Layout) -> np.ndarray:

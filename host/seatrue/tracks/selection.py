@@ -17,6 +17,7 @@ _LADDER = (1, 2, 3, 4, 5, 6, 8, 12, 16, 24, 32)
 _STEPS_A_LATENT = 15
 _MOST_STEPS = 30_000  # more would sharpen the choice little, and take as much longer
 _LOOSER = 15  # held-out skill settles long before the parameters do
+_NEGLIGIBLE = 0.002  # of log-likelihood a value: as much as an error of 0.2% in each forecast
 _PATIENCE = 2  # sizes that bring nothing: one latent more cannot add an oscillation
 _BLOCKS_A_FOLD = 3
 _LARGEST_SHARE = 0.75
@@ -85,7 +86,7 @@ def ladder(variables: int, steps: int) -> list[int]:
 def choose(
     trainer: Trainer, means: np.ndarray, pieces: list[Piece], sizes: list[int], climb: bool
 ) -> tuple[int, dict[int, Trial]]:
-    """The smallest size within a standard error of the best, and every trial that was made.
+    """The smallest size that is as good as the best, and every trial that was made.
 
     To `climb` is to start at about one latent a variable, and go on only while that pays.
     """
@@ -99,6 +100,7 @@ def choose(
             "more --folds or fewer --latents."
         )
     trials: dict[int, Trial] = {}
+    negligible = _NEGLIGIBLE * sum(np.isfinite(track).sum() for track in tracks)
 
     def best_with(size: int) -> int:
         systems = parallel.each(partial(trainer.trial, size), training, f"Trying {size} latents")
@@ -107,7 +109,8 @@ def choose(
             scores[held] = kalman.log_likelihoods(system, [tracks[i] for i in held])
         by_drifter = pd.Series(scores).groupby([piece.drifter for piece in pieces]).sum()
         trials[size] = Trial(systems, by_drifter.to_numpy())
-        return min(size for size, (loss, error) in shortfalls(trials).items() if loss <= error)
+        losses = shortfalls(trials).items()
+        return min(size for size, (loss, error) in losses if loss <= max(error, negligible))
 
     if not climb:
         return [best_with(size) for size in sizes][-1], trials

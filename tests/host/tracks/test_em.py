@@ -88,7 +88,8 @@ def test_planted_dynamics_and_noise_are_recovered(full):
         *(np.sort(np.linalg.eigvals(s.A)) for s in (fitted, truth)), atol=0.015
     )
     np.testing.assert_allclose(fitted.R, truth.R, atol=0.04)
-    np.testing.assert_allclose(*(s.C @ s.Q @ s.C.T for s in (fitted, truth)), atol=0.04)
+    # Data hardly tells a full R from the state's own noise, but it does fix their sum.
+    np.testing.assert_allclose(*(s.C @ s.Q @ s.C.T + s.R for s in (fitted, truth)), atol=0.04)
 
 
 @pytest.mark.parametrize("full", [False, True])
@@ -121,9 +122,11 @@ def test_a_long_smooth_track_with_a_dead_sensor_stays_stable():
     assert np.linalg.eigvalsh(states.smoothed.covariance).min() > -1e-9
 
 
-def test_a_mode_that_grows_is_held_for_new_tracks():
-    system = random_system(2, 2, np.random.default_rng(6))._replace(
-        A=np.array([[1.1, 1], [0, 0.5]])
-    )
-    held = em.for_new_tracks(em.Fit(system, np.eye(2), np.zeros(1), True), 5)
-    np.testing.assert_allclose(np.sort(np.linalg.eigvals(held.A)), [0.5, 1])
+@pytest.mark.parametrize("turn", [0, 0.4])
+def test_a_mode_that_grows_is_held_and_tight_relations_are_kept(turn):
+    A = np.array([[1.002, 0.1, 0], [0, 0.9, -turn], [0, turn, 0.98]])
+    system = random_system(3, 2, np.random.default_rng(6))._replace(A=A, Q=np.diag([1e-12, 1, 1]))
+    held = em.for_new_tracks(em.Fit(system, np.eye(3), np.zeros(1), True), 5).A
+    assert 0.999 < np.abs(np.linalg.eigvals(held)).max() < 1 + 1e-12
+    np.testing.assert_allclose(held[0], A[0], atol=1e-6)  # the row with no noise
+    np.testing.assert_allclose(held, A, atol=0.03)  # the turning pair is 2% too large

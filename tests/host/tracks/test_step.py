@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from rig.node import through_node
 from seatrue import columns, convert, run_bundle
 from seatrue.streaming import run_manifest
 from seatrue.tracks import TrackModel
@@ -65,6 +66,18 @@ def test_micropython_gives_the_same_and_may_sleep_between_samples(
     node = pd.DataFrame(map(json.loads, lines))
     host = pacific_model.causal_outputs(track)
     np.testing.assert_allclose(node[host.columns].astype(float), host, rtol=1e-7, atol=1e-7)
+
+
+def test_a_real_node_reports_what_the_host_filters(
+    pacific_model, pacific, bundle, broker, tmp_path
+):
+    track = one_track(pacific(3, 1))[:60].round({"lon": 4})
+    track["time"] = track["time"].dt.floor("s")
+    fields = ["time", "lon", "u", "sst", "chl"]
+    lines = track[fields].to_csv(index=False, header=False, date_format="%FT%TZ").splitlines()
+    node = through_node(tmp_path, broker.url, lines, fields, [bundle], time_field="time")
+    host = pacific_model.causal_outputs(track)
+    np.testing.assert_allclose(node[host.columns].astype(float), host, rtol=1e-5, atol=1e-6)
 
 
 def test_single_precision_stays_within_a_thousandth_of_an_sd(drifters):
