@@ -19,7 +19,7 @@ from seatrue_shared.wire.budget import ALARM, BULK, SUMMARY, Summary, packet_byt
 _TICK_S = 0.5
 _HOUR_S = 3600
 _IDLE_SAVE_S = 60  # confirmations ride on the next commit, if one comes this soon
-_PARTING_S = 3  # how long a clean stop waits for the collector's next confirmation
+_PARTING_S = 2  # how long a clean stop waits for the collector's next confirmation
 _MOST_PARTING_S = 10
 _CONNECT_BYTES = 160  # CONNECT, SUBSCRIBE and their answers, without the node's name
 _MOST_INBOUND_BYTES = 128 * 1024
@@ -127,15 +127,13 @@ class Courier:
         """Commit, then stay while the collector is still confirming."""
         self.batcher.seal()
         self._due.pop("latest", None)
-        start = time.monotonic()
-        heard, self._confirmed_s = self._confirmed_s, start
+        self._confirmed_s = start = time.monotonic()
         self._turn(0)
         if link := self._link:
-            patience_s = _PARTING_S if heard else 1
             while (
                 self._outbox.pending.runs
                 and (link.up or not link.problem)
-                and time.monotonic() < min(self._confirmed_s + patience_s, start + _MOST_PARTING_S)
+                and time.monotonic() < min(self._confirmed_s + _PARTING_S, start + _MOST_PARTING_S)
             ):
                 self._turn(0.05)
             self._send_health(online=False)

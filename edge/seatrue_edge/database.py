@@ -1,16 +1,23 @@
 """Opens the SQLite files of seatrue: the spool and the store."""
 
+import os
 import sqlite3
 from pathlib import Path
 
 from seatrue_shared.errors import FormatError
 
 APPLICATION_IDS = {"spool": 0x53545350, "store": 0x53545354}  # "STSP" and "STST"
+# What reading a garbled file can raise: SQLite keeps no checksums, and quotes the garble.
+FAULTS = (sqlite3.Error, UnicodeError, TypeError)
+_OF_THE_SURROUNDINGS = ("BUSY", "CANTOPEN", "FULL", "IOERR", "LOCKED", "NOMEM", "PERM")
 
 
-def is_damage(error: sqlite3.Error) -> bool:
-    code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-    return code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+def is_damage(error: Exception, path: Path) -> bool:
+    """Whether the fault is in the file itself, so that trying again would not help."""
+    name = getattr(error, "sqlite_errorname", "_").split("_")[1]
+    if name == "READONLY":  # which a garbled header also says
+        return os.access(path, os.W_OK) and os.access(path.parent, os.W_OK)
+    return isinstance(error, FAULTS) and name not in _OF_THE_SURROUNDINGS
 
 
 def check_format(db: sqlite3.Connection, path: Path, kind: str, version: int) -> bool:
@@ -18,7 +25,7 @@ def check_format(db: sqlite3.Connection, path: Path, kind: str, version: int) ->
     if not db.execute("SELECT 1 FROM sqlite_master").fetchone():
         return False
     if db.execute("PRAGMA application_id").fetchone()[0] != APPLICATION_IDS[kind]:
-        raise FormatError(f"{path} is a database, but not a seatrue {kind}. Check the path.")
+        raise sqlite3.DatabaseError(f"not a seatrue {kind}")
     found = db.execute("PRAGMA user_version").fetchone()[0]
     if found > version:
         raise FormatError(

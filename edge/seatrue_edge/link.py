@@ -52,7 +52,8 @@ class Link:
         pause_s: tuple[float, float] = (0.25, 30),
         most_bytes: int = batch.MAX_BYTES,
     ) -> None:
-        self.problem = ""
+        self.problem = self._refusal = ""
+        self._strict = False
         self._broker, self._subscriptions = broker, subscriptions
         self._client_id = client_id or f"seatrue-{secrets.token_hex(6)}"
         self._will_topic, self._keepalive_s = will_topic, keepalive_s
@@ -69,6 +70,7 @@ class Link:
 
     def __enter__(self) -> Self:
         """Connect, or raise SeatrueError with the reason why the first attempt failed."""
+        self._strict = True
         self.start()
         if not self._tried.wait(2 * _CONNECT_S) or self.problem:
             self.close()
@@ -127,7 +129,8 @@ class Link:
             problem = f"No link to {self._broker.url}: {problem}."
             if problem != self.problem and not self._closing.is_set():
                 self.problem = problem
-                self._log(logging.WARNING, problem)
+                if self._tried.is_set() or not self._strict:  # else `__enter__` raises it
+                    self._log(logging.WARNING, problem)
             self._tried.set()
             least, most = self._pause_s
             self._closing.wait(min(max(least, (time.monotonic() - last_up) / 8), most))

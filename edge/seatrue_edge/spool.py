@@ -13,6 +13,7 @@ import time
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
+from operator import index
 from pathlib import Path
 
 from seatrue_edge import database
@@ -55,14 +56,14 @@ class Spool:
         self._node, self._quota_bytes, self._alarm, self._system = node, quota_bytes, alarm, system
         self._unsaved: deque[tuple[int, int, bytes]] = deque()
         self._unsaved_bytes = 0
-        self._saved_state = ""
+        self._laid_out = True
         try:
             folder.mkdir(parents=True, exist_ok=True)
             try:
                 self._open()
                 self._load()
-            except sqlite3.Error as error:
-                if not database.is_damage(error):
+            except database.FAULTS as error:
+                if not database.is_damage(error, self.path):
                     raise
                 self._set_aside()
                 self._load()
@@ -85,7 +86,7 @@ class Spool:
     def commit(self) -> bool:
         try:
             self._write()
-        except (OSError, sqlite3.Error) as error:
+        except (OSError, *database.FAULTS) as error:
             self._failed(error)
             self._trim_memory()
             return False
@@ -99,23 +100,23 @@ class Spool:
         for first, count, data in reversed(self._unsaved):
             if first <= position:
                 return first, first + count, data
-        query = "SELECT * FROM batches WHERE position <= ? ORDER BY position DESC"
+        query = (
+            "SELECT position, CAST(data AS BLOB) FROM batches WHERE position <= ? ORDER BY 1 DESC"
+        )
         try:
-            for first, count, data in self._db.execute(query, (position,)):
+            for first, data in self._db.execute(query, (position,)):
                 with suppress(Refusal, TypeError):
-                    Header(data)
-                    return first, first + count, data
-                self._lose(
-                    first, first + count, "A batch on the card is damaged. Replace the card."
-                )
-        except sqlite3.Error as error:
-            self._failed(error)
-            if not database.is_damage(error):
+                    header = Header(data)
+                    if self.outbox.position(header.boot, header.first) == first <= position:
+                        return first, first + header.end - header.first, data
+                self._lose(first, position + 1, "A batch on the card is damaged. Replace the card.")
+        except database.FAULTS as error:
+            if not self._failed(error):
                 raise OSError(error) from error  # it may read next time, so it must stay pending
         return None
 
     def oldest(self) -> int:
-        with suppress(sqlite3.Error):
+        with suppress(*database.FAULTS):
             found = self._db.execute("SELECT min(position) FROM batches").fetchone()[0]
             if found is not None:
                 return int(found)
@@ -138,23 +139,24 @@ class Spool:
         self._db.execute("PRAGMA cache_size = -256")
         self._db.execute("PRAGMA secure_delete = OFF")  # some builds would overwrite what goes
         database.prepare(self._db, self.path, "spool", VERSION, _SCHEMA)
-        self._boot_saved, self._saved_state = False, ""
+        self._laid_out, self._boot_saved, self._saved_state = True, False, ""
         self.used_bytes = self._used_bytes()
 
     def _load(self) -> None:
         row = self._db.execute("SELECT json FROM state").fetchone()
-        boots = self._db.execute("SELECT boot, position, system FROM boots").fetchall()
+        boots = self._db.execute("SELECT boot, position, system FROM boots ORDER BY 2").fetchall()
         (last,) = self._db.execute(
             "SELECT position + count FROM batches ORDER BY position DESC LIMIT 1"
         ).fetchone() or (0,)
+        last = index(last)
         try:
             state = json.loads(row[0])
-            node, end, pending = (
-                state["node"],
-                max(int(state["end"]), last),
-                Spans(state["pending"]),
+            node, end = state["node"], max(index(state["end"]), last)
+            pending = Spans((index(a), min(index(b), end)) for a, b in state["pending"])
+            self.lost, self.budget = (
+                index(state["lost"]),
+                Budget(None, *map(index, state["budget"])),
             )
-            self.lost, self.budget = int(state["lost"]), Budget(None, *state["budget"])
         except (LookupError, TypeError, ValueError):  # new, or garbled: send all there is
             node, end, pending = self._node, last, Spans([(0, last)] if last else [])
             self.lost, self.budget = 0, Budget(None)
@@ -165,7 +167,9 @@ class Spool:
                 "or give it another data_dir."
             )
         self.same_clock = [boot for boot, _, system in boots if system and system == self._system]
-        self.outbox = Outbox([row[:2] for row in boots] + [(self.boot, end)], end, pending)
+        self.outbox = Outbox(
+            [(str(row[0]), index(row[1])) for row in boots] + [(self.boot, end)], end, pending
+        )
         self._start, self.committed = end, 0
 
     def _write(self) -> None:
@@ -254,30 +258,39 @@ class Spool:
             self.lost += count
             self._alarm("loss", why)
 
-    def _failed(self, error: OSError | sqlite3.Error) -> None:
-        if isinstance(error, sqlite3.Error) and database.is_damage(error):
+    def _failed(self, error: Exception) -> bool:
+        """Raise the alarm, and return whether the spool is damaged."""
+        if damaged := database.is_damage(error, self.path):
             kept = self._unsaved[0][0] if self._unsaved else self.outbox.end
             self._lose(0, kept, "Records that were not yet delivered are in a damaged spool.")
             with suppress(OSError, sqlite3.Error):
-                return self._set_aside()
+                self._set_aside()
+                return True
         self._alarm("disk", f"The spool fails ({error}). New records wait in memory.")
+        return damaged
 
     def _set_aside(self) -> None:
         aside = self.path.with_name(
             f"spool-damaged-{time.strftime('%Y%m%d')}-{secrets.token_hex(3)}.sqlite"
         )
+        if (
+            not self._laid_out
+        ):  # the last attempt at a new spool failed, so there is nothing to keep
+            self._db.close()
+            return self._open()
         # Closing would fold the log into the damaged file, and delete it.
         with suppress(OSError):
             shutil.copyfile(f"{self.path}-wal", f"{aside}-wal")
         self._db.close()
         self.path.rename(aside)
+        self._laid_out = False
         Path(f"{self.path}-wal").unlink(missing_ok=True)
-        self._open()
         self._alarm(
             "spool",
             f"The spool was damaged, and is set aside as {aside.name}. Logging goes on. "
             "`seatrue recover` reads what is left in it.",
         )
+        self._open()
 
 
 _QUOTA_FULL = "The spool is full, so its oldest undelivered records are dropped. Raise quota_mb."

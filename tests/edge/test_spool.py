@@ -33,7 +33,9 @@ def log(spool, batches, size=100):
 
 
 def held(spool):
-    return sorted({found[0] for at in range(0, spool.outbox.end, 100) if (found := spool.read(at))})
+    return sorted(
+        {found[0] for at in range(99, spool.outbox.end, 100) if (found := spool.read(at))}
+    )
 
 
 @contextmanager
@@ -124,6 +126,22 @@ def test_damage_found_later_sets_the_spool_aside_too(tmp_path):
     assert log(spool, 1)
     spool.close()
     assert held(opened(tmp_path)) == [6000]
+
+
+def test_logging_resumes_whatever_bytes_are_garbled(tmp_path):
+    spool = opened(tmp_path)
+    log(spool, 8)
+    spool.close()
+    image = spool.path.read_bytes()
+    for seed in range(80):
+        chance, garbled = random.Random(seed), bytearray(image)
+        at = chance.choice([chance.randrange(16, 56), chance.randrange(64, len(image) - 4)])
+        garbled[at : at + 4] = bytes(chance.randrange(128, 256) for _ in range(4))
+        spool.path.write_bytes(garbled)
+        spool = opened(tmp_path)
+        assert log(spool, 1) or spool.commit(), seed
+        assert spool.outbox.end - 100 in held(spool)[-1:] or spool.alarms, seed
+        spool.close()
 
 
 def test_a_rotten_batch_is_counted_and_skipped(tmp_path):

@@ -108,7 +108,7 @@ class Collector:
             self._changed.notify_all()
 
     def _failed(self, error: sqlite3.Error) -> None:
-        if database.is_damage(error):
+        if database.is_damage(error, self._path):
             raise schema.explained(error, self._path) from error
         self._writer.rollback()
         if not self._failing:

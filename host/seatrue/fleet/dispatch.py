@@ -53,7 +53,7 @@ def deploy(
         state, piece_bytes = (yield from _ask(digest)), _FIRST_PIECE_BYTES
         if name in state["bundles"]:
             return f"already runs {name}"
-        boots = set()  # in which the node was told to install
+        boots: set[str] = set()  # in which the node was told to install
         while name not in state["bundles"]:
             if len(boots - {state["ticket"][0]}) >= _MOST_INSTALLS:
                 raise SeatrueError("The node restarts whenever it loads this bundle. See its log.")

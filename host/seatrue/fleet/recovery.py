@@ -40,7 +40,7 @@ def recover(card: str | Path, store: str | Path) -> list[Recovery]:
 
 def _import(path: Path, writer: StoreWriter) -> Recovery:
     records = known = refused = 0
-    faults: list[sqlite3.Error] = []
+    faults: list[Exception] = []
     for i, data in enumerate(_batches(path, faults)):
         try:
             added = writer.add(data)
@@ -57,7 +57,7 @@ def _import(path: Path, writer: StoreWriter) -> Recovery:
     return Recovery(path, records, known, refused, bool(faults))
 
 
-def _batches(path: Path, faults: list[sqlite3.Error]) -> Iterator[bytes]:
+def _batches(path: Path, faults: list[Exception]) -> Iterator[bytes]:
     # Opening the file itself would fold its log into it, or fail on a card mounted read-only.
     with tempfile.TemporaryDirectory() as folder:
         copy = Path(folder, spool.FILE_NAME)
@@ -71,10 +71,11 @@ def _batches(path: Path, faults: list[sqlite3.Error]) -> Iterator[bytes]:
                 if db.execute("PRAGMA quick_check(1)").fetchone() != ("ok",):
                     raise sqlite3.DatabaseError("damaged")
                 yield from (
-                    data for (data,) in db.execute("SELECT CAST(data AS BLOB) FROM batches")
+                    data
+                    for (data,) in db.execute("SELECT CAST(ifnull(data, '') AS BLOB) FROM batches")
                 )
                 return
-        except sqlite3.DatabaseError as error:
+        except database.FAULTS as error:
             faults.append(error)
     yield from _salvage(path)
 

@@ -49,11 +49,13 @@ SELECT offset_ms, monotonic_ms FROM clocks WHERE boot = ? AND quality ORDER BY m
 
 
 def explained(error: sqlite3.Error, path: Path) -> SeatrueError:
-    if is_damage(error):
+    if is_damage(error, path):
         return FormatError(
             f"{path} is damaged, or is not a seatrue store. Check the path. A collector with a new "
             "store gets back all that the nodes still hold."
         )
+    if getattr(error, "sqlite_errorcode", 0) == sqlite3.SQLITE_BUSY:
+        return SeatrueError(f"Another program has locked {path}. Check the path, or stop it.")
     return SeatrueError(
         f"Cannot use {path}: {error}. Check its folder, its permissions and the free space."
     )

@@ -80,7 +80,7 @@ class Store:
         frozen = not os.access(self.path.parent, os.W_OK) and not Path(f"{path}-wal").exists()
         address = f"{self.path.resolve().as_uri()}?{'immutable=1' if frozen else 'mode=rw'}"
         try:
-            self._db = sqlite3.connect(address, 30, isolation_level=None, uri=True)
+            self._db = sqlite3.connect(address, isolation_level=None, uri=True)
             self._db.executescript("PRAGMA query_only = ON; BEGIN")
             if not database.check_format(self._db, self.path, "store", schema.VERSION):
                 raise FormatError(f"{path} is empty. `seatrue collect` makes a store.")

@@ -120,6 +120,12 @@ class Outbox:
         ]
         return pack_spans(spans)
 
+    def position(self, boot: str, sequence: int) -> "int | None":
+        for name, base in self.boots:
+            if name == boot:
+                return base + sequence
+        return None
+
     def _extents(self) -> "dict[str, tuple[int, int]]":
         ends = [base for _, base in self.boots[1:]] + [self.end]
         return {boot: (base, end) for (boot, base), end in zip(self.boots, ends)}

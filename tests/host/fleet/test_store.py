@@ -171,7 +171,7 @@ def test_markup_and_escapes_stay_text_in_the_status(store, cli):
     ("change", "message"),
     [
         (None, "not a seatrue store"),
-        ("PRAGMA application_id = 0", "a database, but not a seatrue store"),
+        ("PRAGMA application_id = 0", "not a seatrue store"),
         ("PRAGMA user_version = 2", "version 2.*Upgrade seatrue"),
     ],
 )
