@@ -16,7 +16,7 @@ _CAN_RUN = (
     "A board runs a GAM (`fit bias --method gam`), linear spectral models (`fit spectral --method "
     "auto-linear`), the pH models, `flux --save` and a small `fit tracks`. For the rest, use a Pi."
 )
-_LACKING = {"tflite": "has no TFLite runtime", "kernel": "lacks double precision"}
+LACKING_STEPS = {"tflite": "has no TFLite runtime", "kernel": "lacks double precision"}
 _STEP_BLOCKS = 55  # a step's object and its share of code
 _OUTPUT_BLOCKS = 10
 _LARGE_STEP_BLOCKS = {"flux": 250, "kalman": 350}
@@ -26,9 +26,9 @@ _DELAY_SAMPLES_PER_MS = 1 / 1000
 def memory_note(bundle: Bundle, size_bytes: int) -> str:
     """A line on the memory that the bundle needs. Raises SeatrueError if no board can run it."""
     for step in bundle.manifest["steps"]:
-        if step["op"] in _LACKING:
+        if step["op"] in LACKING_STEPS:
             raise SeatrueError(
-                f"A MicroPython board {_LACKING[step['op']]}, so it cannot run this model's "
+                f"A MicroPython board {LACKING_STEPS[step['op']]}, so it cannot run this model's "
                 f"{step['op']} step. {_CAN_RUN}"
             )
     running = heap_bytes(bundle)
