@@ -42,7 +42,7 @@ def reading(folder):
 
 
 def store(folder, records):
-    path = fill(folder / "fleet.db", "tow", readings(records), size=10 if records > 1e6 else 600)
+    path = fill(folder / "fleet.db", "tow", readings(records))
     for suffix in ("csv", "parquet", "nc"):
         command = [*SEATRUE, "export", path, "--out", folder / f"out.{suffix}"]
         said = subprocess.run(

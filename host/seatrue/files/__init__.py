@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+import pyarrow as pa
 
 from seatrue.files import clock, sources, zones
 from seatrue.files.combine import combined, join
@@ -45,4 +46,5 @@ def read(
         for name, cells in draft.garbled.items() if told.intact else ():
             if name in draft.table and name != "time":
                 draft.table[name] = cells.astype(object).combine_first(draft.table[name])
+    pa.default_memory_pool().release_unused()  # or the cells' text would stay beside the numbers
     return combined(drafts, told)

@@ -26,7 +26,8 @@ def excel_text(data: bytes, draft: Draft, options: Options) -> str:
         if options.sheet and options.sheet not in book.sheet_names:
             raise draft.error(unknown("sheet", options.sheet, book.sheet_names))
         names = [options.sheet] if options.sheet else book.sheet_names
-        sheet = max(map(book.get_sheet_by_name, names), key=lambda one: one.height * one.width)
+        sheets = (book.get_sheet_by_name(name, load_merged_cells=False) for name in names)
+        sheet = max(sheets, key=lambda one: one.height * one.width)
         rows = sheet.to_python(skip_empty_area=False)
     except CalamineError as error:
         raise draft.error(f"It cannot be read as a workbook ({error}). Save it again.") from error

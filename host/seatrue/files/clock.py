@@ -105,7 +105,7 @@ def _sources(
         cells = table[name].head(1000).dropna().astype(str)
         timed = cells.str.contains(r"\d:\d|T\d").any() or name in counted
         own = _OWN_NAME.fullmatch(columns.split_unit(name)[0])
-        return bool(own) and name in stamps, name == "time", bool(timed), "utc" in name.lower()
+        return bool(own), name in stamps, name == "time", bool(timed), "utc" in name.lower()
 
     if not (candidates := stamps + counted):
         return parts

@@ -1,7 +1,7 @@
 """Text formats of the field, recognised by their content and not by the file's name.
 
-YSI KorEXO, HOBO and ERDDAP files need no code here: they are tables with a preamble, a zone in a
-column's name or a row of units.
+YSI KorEXO, HOBO and ERDDAP files need little or no code here: they are tables with a preamble, a
+zone in a column's name or a row of units.
 """
 
 import re
@@ -39,7 +39,6 @@ _DRIFTER_COLUMNS = {
     "WMO$": ("wmo", ""),
     "Drogue": ("drogue", ""),
 }
-_NAMED = {"KorEXO": "YSI KorEXO", "Plot Title": "HOBO"}
 
 
 def read_text(text: Text, draft: Draft, options: Options, sibling: Sibling) -> None:
@@ -60,7 +59,13 @@ def read_text(text: Text, draft: Draft, options: Options, sibling: Sibling) -> N
     else:
         text = layout.unwrapped(text)
         delimited.parse(text, layout.find(text, draft, options), draft, options)
-        draft.format = next((n for key, n in _NAMED.items() if key in start[:20]), draft.format)
+        if "KorEXO" in start[:100]:  # each further deployment starts with its means and serials
+            draft.format, draft.table = (
+                "YSI KorEXO",
+                draft.table.dropna(subset=draft.table.columns[0]),
+            )
+        elif "Plot Title" in start[:20]:
+            draft.format = "HOBO"
         if "F_Record" in draft.table:
             _nerrs(draft, options, sibling)
 

@@ -53,7 +53,8 @@ def _converted(header: str, body: str, draft: Draft, options: Options) -> None:
     began = pd.Timestamp(dates.parse(pd.Series([found[1]])).wall[0]) if found else pd.NaT
     if found and re.search("NMEA|UTC", found[2]):
         draft.zone = "UTC"
-    source = next((name for name in (*_COUNTS, *_JULIAN, *_ELAPSED) if name in table), None)
+    counted = table.select_dtypes("number").dropna(axis=1, how="all")
+    source = next((name for name in (*_COUNTS, *_JULIAN, *_ELAPSED) if name in counted), None)
     interval = re.search(r"^# interval = seconds: ([\d.]+)", header, re.MULTILINE)
     if source in _COUNTS:
         draft.units[source], draft.time_from = _COUNTS[source], [source]

@@ -103,7 +103,7 @@ function draw(view, running) {
 }
 
 async function refresh() {
-  const mine = ++round;
+  const mine = ++round, began = performance.now();
   clearTimeout(timer);
   try {
     const { nodes, now, store } = await get("fleet");
@@ -130,7 +130,9 @@ async function refresh() {
   } catch (error) {
     say(error instanceof TypeError ? "No answer from seatrue: what you see is out of date." : error.message, "problem");
   }
-  if (mine === round && !document.hidden) timer = setTimeout(refresh, PERIOD_MS);
+  // A slow machine is asked less often: it may also run the collector.
+  const pause = Math.min(Math.max(PERIOD_MS, 4 * (performance.now() - began)), 5 * PERIOD_MS);
+  if (mine === round && !document.hidden) timer = setTimeout(refresh, pause);
 }
 
 function say(text, kind = "") {

@@ -14,7 +14,7 @@ from seatrue_shared.errors import SeatrueError
 from seatrue_shared.flags import BAD, SUSPECT
 
 POINTS = 800
-_EXAMINED = 4000
+_EXAMINED = 2400
 _MOST_CHARTS = 60
 _MOST_LISTED = 20
 _OUTPUT = re.compile(r"(.+)_(corrected|predicted|filled|forecast)")

@@ -81,6 +81,15 @@ def test_ndbc_archives_fill_with_nines(read_text):
     assert np.array_equal(columns.matrix(table, ["WDIR", "WSPD", "PRES"]), expected, equal_nan=True)
 
 
+def test_korexo_means_between_deployments_are_no_readings(read_text):
+    part = (
+        ",MEAN VALUE:,99.5\nDate (MM/DD/YYYY),Time (HH:mm:ss),Temp °C\n"
+        + "5/1/2024,9:30:00,1.5\n" * 3
+    )
+    table = read_text(f"sep=,\nKorEXO MEASUREMENT DATA FILE EXPORT\n{part}{part}", "utf-16")
+    assert table["Temp °C"].tolist() == [1.5] * 6
+
+
 def test_a_workbook(tmp_path):
     book = openpyxl.Workbook()
     book.active.append(["Read me"])
