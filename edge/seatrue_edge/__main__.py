@@ -133,7 +133,10 @@ def main(arguments: list[str] | None = None) -> None:
     options = _parser().parse_args(arguments)
     stamp = "%(asctime)s " if options.command is _run else ""
     logging.basicConfig(format=stamp + "%(message)s", datefmt="%Y-%m-%d %H:%M:%S")
-    logging.getLogger("seatrue").setLevel(logging.INFO)
+    # `check` prints each fault itself.
+    logging.getLogger("seatrue").setLevel(
+        logging.ERROR if options.command is _check else logging.INFO
+    )
     try:
         options.command(options)
         sys.stdout.flush()

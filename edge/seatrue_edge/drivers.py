@@ -1,15 +1,12 @@
 """Instruments that are asked for values and print no lines: kernel files, Modbus, a user's own.
 
-A driver is called with the instrument's table, from which it takes its settings, and its fields.
-It returns a context manager that opens the hardware and gives a function. That function returns
-a dict of values by field name, and is called every `every_s`. Each answer becomes a line, which
-is logged, parsed, checked and replayed like any other.
+A driver's answer becomes a line, which is logged, parsed, checked and replayed like any other.
 """
 
 from collections.abc import Callable, Mapping
-from contextlib import AbstractContextManager
+from contextlib import closing
 from pkgutil import resolve_name
-from typing import Any
+from typing import Any, Protocol
 
 from seatrue_edge.clock import monotonic_ms
 from seatrue_edge.ports import DATA, READY, Port, Post
@@ -17,9 +14,6 @@ from seatrue_shared.formats.fields import Field
 from seatrue_shared.names import unknown
 from seatrue_shared.pipeline.instrument import Instrument
 from seatrue_shared.settings import Table
-
-Read = Callable[[], Mapping[str, Any]]
-Driver = Callable[[Any, list[Field]], AbstractContextManager[Read]]
 
 ENTRY_POINTS = "seatrue.drivers"
 _BUILT_IN = {
@@ -29,7 +23,17 @@ _BUILT_IN = {
 _DELIMITER = "\t"
 
 
-def _find(table: Table) -> Driver:
+class Driver(Protocol):
+    """Made as `Driver(table, fields)`: it takes its settings then, and touches no hardware yet."""
+
+    def read(self) -> Mapping[str, Any]:
+        """Values by field name. What it raises is reported, and it is tried again."""
+
+    def close(self) -> None:
+        """Called after each failure, and as the node stops."""
+
+
+def _find(table: Table) -> Callable[[Table, list[Field]], Driver]:
     name = table.text("driver")
     target = _BUILT_IN.get(name, name)
     if ":" not in target:
@@ -56,8 +60,8 @@ class DriverPort(Port):
         )
 
     def _serve(self, post: Post) -> None:
-        with self._driver as read:
-            due_ms, answer = monotonic_ms(), read()
+        with closing(self._driver) as driver:
+            due_ms, answer = monotonic_ms(), driver.read()
             self._opened(post)
             post((READY, self.name, monotonic_ms(), None))
             while True:
@@ -66,7 +70,7 @@ class DriverPort(Port):
                 due_ms += ((now_ms - due_ms) // self._every_ms + 1) * self._every_ms
                 if self._stopping.wait((due_ms - now_ms) / 1000):
                     return
-                answer = read()
+                answer = driver.read()
 
     def _line(self, answer: Mapping[str, Any]) -> bytes:
         cells: list[Any] = []

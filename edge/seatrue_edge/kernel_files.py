@@ -6,7 +6,6 @@ The kernel's own conventions are applied, so that values come in its documented 
 
 import glob
 import re
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -51,13 +50,10 @@ class KernelFiles:
     def __init__(self, table: Any, fields: list[Field]) -> None:
         self._patterns = {field.key: str(field.table.path("file")) for field in fields}  # type: ignore[attr-defined]
 
-    def __enter__(self) -> Callable[[], dict[str, Any]]:
-        return self._read_all
-
-    def __exit__(self, *_: object) -> None:
+    def close(self) -> None:
         """Each file is closed as soon as it has been read."""
 
-    def _read_all(self) -> dict[str, Any]:
+    def read(self) -> dict[str, Any]:
         values, failures = {}, []
         for name, pattern in self._patterns.items():
             try:

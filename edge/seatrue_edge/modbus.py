@@ -2,7 +2,6 @@
 
 import logging
 import threading
-from collections.abc import Callable
 from functools import cache
 from typing import Any
 
@@ -40,14 +39,11 @@ class Modbus:
             for field in fields
         ]
 
-    def __enter__(self) -> Callable[[], dict[str, Any]]:
-        return self._read_all
-
-    def __exit__(self, *_: object) -> None:
+    def close(self) -> None:
         with self._turn:
             self._client.close()  # the next request opens it again
 
-    def _read_all(self) -> dict[str, Any]:
+    def read(self) -> dict[str, Any]:
         values = {}
         for name, register, encoding in self._fields:
             with self._turn:

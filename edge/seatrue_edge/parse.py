@@ -76,13 +76,19 @@ def _merge(into: dict[str, Any], more: dict[str, Any]) -> None:
 
 
 def _layout_of(start: bytes, given: dict[str, Any]) -> dict[str, Any]:
-    """The delimiter and fields of a first line. Unless it is a header, the fields are numbered."""
-    line = start.decode("utf-8-sig", "replace").strip().partition("\n")[0].partition("\r")[0]
-    delimiter = str(given.get("delimiter", next((mark for mark in "\t;" if mark in line), ",")))
-    cells = [cell.strip(' "') for cell in line.split(delimiter.strip(" ") or None)]
-    if not (cells and all(cell[:1].isalpha() for cell in cells[:2])):
-        cells = [f"field_{i + 1}" for i in range(len(cells) or 1)]
-    return {"delimiter": delimiter, "fields": cells}
+    """The delimiter and fields of a typical line. With no header, the fields are numbered."""
+    lines = [line for line in start.decode("utf-8-sig", "replace").splitlines() if line.strip()]
+    typical = lines[len(lines) // 2] if lines else ""
+    delimiter = str(given.get("delimiter", next((mark for mark in "\t;" if mark in typical), ",")))
+
+    def cells(line: str) -> list[str]:
+        return [cell.strip(' "') for cell in line.split(delimiter.strip(" ") or None)]
+
+    count = len(cells(typical)) or 1
+    names = next((row for row in map(cells, lines) if len(row) == count and all(row[:2])), [""])
+    if not all(name[:1].isalpha() for name in names[:2]):
+        names = [f"field_{i + 1}" for i in range(count)]
+    return {"delimiter": delimiter, "fields": names}
 
 
 def write_parsed(format_name: str, path: str, given: list[str], fields: str | None) -> None:

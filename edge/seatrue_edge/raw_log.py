@@ -107,7 +107,8 @@ class RawLog:
 
 
 def _packed(kind: int, name: str, now_ms: int, payload: bytes) -> bytes:
-    body = _HEAD.pack(kind, len(name), len(payload), now_ms) + name.encode() + payload
+    label = name.encode()
+    body = _HEAD.pack(kind, len(label), len(payload), now_ms) + label + payload
     return zlib.crc32(body).to_bytes(4, "little") + body
 
 

@@ -3,6 +3,7 @@
 import json
 import os
 from pathlib import Path
+from textwrap import fill
 
 from seatrue_edge.broker import Broker
 from seatrue_edge.bundles import open_bundle
@@ -74,7 +75,12 @@ def write_starter(
         layout += f"pattern = '{table.content['pattern']}'  # a group for each field"
     known = [f for f in reader_for(table).parser.fields.values() if f.kind in ("auto", "number")]
     if "fields" not in table.content:
-        layout = "# It gives " + ", ".join(field.name for field in known[:12]) + "."
+        layout = fill(
+            ", ".join(field.name for field in known),
+            100,
+            initial_indent="# Fields: ",
+            subsequent_indent="# ",
+        )
     text = _TEMPLATE.format(
         node=_quoted(node),
         broker=_quoted(broker),

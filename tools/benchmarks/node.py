@@ -159,7 +159,8 @@ def run():
         "node: records a CPU-second, port to broker, over a plain script's",
         rate / peer,
         15,
-        f"{rate:,.0f} over {len(lines):,} simulated rows; the script {peer:,.0f} over {PLAIN_ROWS:,}",
+        f"{rate:,.0f} over {len(lines):,} simulated rows; "
+        f"the script {peer:,.0f} over {PLAIN_ROWS:,}",
     )
     yield Row("node: under 0.5% of a core at 1 Hz", 0.005 / idle, 1, f"{idle:.2%} over {IDLE_S} s")
     yield Row("node: under 35 MB with a GAM", 35 / peak_mb, 1, f"{peak_mb:.1f} MB at its peak")

@@ -57,7 +57,7 @@ def drifting_week(seed=0):
 
 def run():
     week = drifting_week()
-    cycled, once = week.daily_error["cycled"].max(), week.daily_error["once"].max()
-    yield Row("simulated drifting CO2 sensor: worst day's RMS error with cycles, ppm", cycled)
-    yield Row("simulated drifting CO2 sensor: the same, calibrated once", once)
+    for day in (1, 4, 7):
+        for how, error in week.daily_error.iloc[day - 1].items():
+            yield Row(f"simulated drifting CO2 sensor, {how}: RMS error on day {day}, ppm", error)
     yield Row("simulated drifting CO2 sensor: share within the 90% interval", week.coverage)

@@ -33,6 +33,13 @@ def _text(line: bytes) -> str:
     return bytes([b if 32 <= b < 127 or b == 9 else 127 for b in line]).decode()
 
 
+def _without_signs(line: bytes) -> bytes:
+    """Units hold these. Other bytes past ASCII are far more likely to be noise."""
+    for sign in ("°", "µ", "μ", "²", "³"):
+        line = line.replace(sign.encode(), b" ")
+    return line
+
+
 def _opening(text: str) -> "tuple[str, int, str]":
     text = text.lstrip()
     unsigned = text.lstrip("+-")
@@ -104,7 +111,7 @@ class Reader:
 
     def _take(self, line: bytes, now_ms: int, samples: "list[Sample]") -> None:
         line = self._bounded(line)
-        noisy = bool(_find_junk(line))
+        noisy = bool(_find_junk(line) and _find_junk(_without_signs(line)))
         text = _text(line) if noisy else line.decode()
         try:
             sample, text, cut = (

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from seatrue_shared.settings import Table
 
 _STALE_AGES = 10  # past its limit on age a value is suspect, and past this many limits missing
+_LONGEST_NAME = 48
 _LOST_LINES = 10
 _HOLD_INTERVALS = 3
 _LEAST_HOLD_MS = 5000
@@ -31,9 +32,11 @@ class Instrument:
 
     def __init__(self, table: "Table", clock: "Clock", sink: "Sink") -> None:
         self.table = table
-        self.name: str = table.name("name")
-        if self.name.startswith("_"):
-            raise table.error("name must not start with _.")
+        self.name: str = table.text("name")
+        if not 0 < len(self.name) <= _LONGEST_NAME or self.name[0] == "_" or min(self.name) < " ":
+            raise table.error(
+                f"name must have 1 to {_LONGEST_NAME} characters, and not start with _."
+            )
         if "driver" in table:  # its answers reach the pipeline as lines
             table.inherit({"format": "delimited", "delimiter": "\t"})
         self.reader = reader_for(table)

@@ -242,4 +242,4 @@ def _lines(instrument: "Instrument") -> "list[ZeroAndSpan]":
 
 
 def _wanted(settings: ModelSettings, spec: "Spec") -> str:
-    return settings.inputs.get(spec["name"], spec["name"])
+    return settings.inputs.get(spec["name"]) or spec["name"]

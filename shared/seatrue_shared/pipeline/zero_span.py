@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from seatrue_shared.settings import Table
 
 _MOST_READINGS = 200  # of each standard, the latest, which are the best flushed
+_LARGEST = 1e18  # a garbled exponent past this would overflow when squared
 _Z_90 = 1.645
 _SD_PER_IQR = 0.741
 _LEAST_SEPARATION_SD = 5
@@ -53,6 +54,8 @@ class ZeroAndSpan:
 
     def run(self, sample: "Sample", time_ms: int) -> None:
         x, fit, output = sample.numbers.get(self.field), self.fit, self.output
+        if x is not None and abs(x) > _LARGEST:
+            x = None
         if x is not None and sample.valve in self.readings:
             readings = self.readings[sample.valve]
             readings.append(x)

@@ -163,7 +163,8 @@ def test_calibration_rows_go_from_the_export_straight_into_a_fit(
         assert collector.wait_for(len(lines) + 1, PATIENCE_S)
     on_bag = (collected(tmp_path / "store.db")["valve_state"] == "bag").sum()
     assert 600 < on_bag < (tow["valve"] == "bag").sum()
-    options = "--time time --target mz32 --input pressure --input water_temp --valve valve_state --valve-state bag"
+    options = "--time time --target mz32 --input pressure --input water_temp"
+    options += " --valve valve_state --valve-state bag"
     said = cli(
         "fit", "bias", tmp_path / "store.csv", *options.split(), "--out", tmp_path / "m.model"
     )

@@ -7,12 +7,18 @@ import pytest
 from rig.node import wait_until, write_node_file
 from seatrue_edge.replay import Replay
 
+PAD = "72 01 4b 46 7f ff 0e 10 57"
 DRIVER = """
-from contextlib import nullcontext
+class Counter:
+    def __init__(self, table, fields):
+        self.count = table.integer("first") - 1
 
-def Counter(table, fields):
-    counts = iter(range(table.integer("first"), 10**6))
-    return nullcontext(lambda: {"count": (n := next(counts)), "pair": [n, None]})
+    def read(self):
+        self.count += 1
+        return {"count": self.count, "pair": [self.count, None]}
+
+    def close(self):
+        pass
 """
 
 
@@ -33,8 +39,8 @@ def test_iio_hwmon_and_one_wire_files(tmp_path, running):
         "iio:device3/in_voltage_scale": "2",
         "iio:device3/in_voltage_offset": "-100",
         "hwmon1/temp1_input": "21500",
-        "28-01/w1_slave": "72 01 4b 46 7f ff 0e 10 57 : crc=57 YES\n72 01 4b 46 7f ff 0e 10 57 t=23125",
-        "28-02/w1_slave": "72 01 4b 46 7f ff 0e 10 57 : crc=12 NO\n72 01 4b 46 7f ff 0e 10 57 t=23125",
+        "28-01/w1_slave": f"{PAD} : crc=57 YES\n{PAD} t=23125",
+        "28-02/w1_slave": f"{PAD} : crc=12 NO\n{PAD} t=23125",
         "28-03/temperature": "85000",
     }
     for name, text in files.items():

@@ -153,7 +153,7 @@ for name, settings in {[(name, settings(name)) for name in FILES]}:
             for sample in reader.feed(chunk, 0):
                 print(json.dumps([sample.time_ms, sample.values]))
 """
-    got = micropython("-X", "heapsize=160k", "-c", script).splitlines()
+    got = micropython("-X", "heapsize=200k", "-c", script).splitlines()
     expected = [
         [sample.time_ms, pytest.approx(sample.values) if name == "nmea" else sample.values]
         for name in FILES

@@ -63,6 +63,11 @@ def test_regex(settings):
     assert got == [{"t": "1.5", "c": "2"}, {"t": "2.5", "c": None}]
 
 
+def test_the_signs_of_units_are_no_noise():
+    got = rows("21.8°C 254µM", format="regex", pattern="(?P<t>[0-9.]+)°C (?P<o2>[0-9]+)")
+    assert got == [{"t": "21.8", "o2": "254"}]
+
+
 def test_a_proprietary_sentence_is_declared_with_its_checksum():
     good = nmea("PSXN,23,0.35,-1.74")
     settings = {"start": "$PSXN,23", "checksum": "nmea", "fields": ["", "", "roll", "pitch"]}
