@@ -95,25 +95,33 @@ def _sources(
 ) -> list[str]:
     names = list(table.columns)
     named = [name for name in names if _TIME_NAME.search(name)]
-    named.sort(key=lambda name: not _OWN_NAME.fullmatch(columns.split_unit(name)[0]))
-    if options.time_format:
-        return (named or stamps)[:1]
     counted = [name for name in named if name not in stamps and _epoch(name, draft)]
     parts = _parts(table)
 
-    def rank(name: str) -> tuple[bool, ...]:
-        cells = table[name].head(1000).dropna().astype(str)
-        timed = cells.str.contains(r"\d:\d|T\d").any() or name in counted
-        own = _OWN_NAME.fullmatch(columns.split_unit(name)[0])
-        return bool(own), name in stamps, name == "time", bool(timed), "utc" in name.lower()
+    def timed(name: str) -> bool:
+        cells = table[name].head(1000).dropna()
+        if name in counted:
+            return (
+                bool((cells % 1).any())
+                or _epoch(name, draft) not in ("excel", "matlab", "digits")
+                or cells.max() > 1e8
+            )
+        return bool(cells.astype(str).str.contains(r"\d:\d|T\d").any())
 
+    def own(name: str) -> bool:
+        return bool(_OWN_NAME.fullmatch(columns.split_unit(name)[0]))
+
+    def rank(name: str) -> tuple[bool, ...]:
+        return own(name), name in stamps, name == "time", timed(name), "utc" in name.lower()
+
+    if options.time_format:
+        return sorted(named or stamps, key=own, reverse=True)[:1]
     if not (candidates := stamps + counted):
         return parts
     best = max(candidates, key=rank)
-    if parts and not _OWN_NAME.fullmatch(columns.split_unit(best)[0]):
+    if parts and not own(best):
         return parts
-    midnight = (table[best] % 1 == 0).all() if best in counted else not rank(best)[2]
-    if not midnight:
+    if timed(best):
         return [best]
     if clocks:
         place = names.index(best)

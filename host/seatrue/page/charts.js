@@ -96,7 +96,7 @@ export function chart(parent, series, times, zoom) {
   const title = raw ? [series.name, element("small", {}, ` over ${series.rawName}`)] : [series.name];
   const svg = element("svg", { role: "img", "aria-label": series.name });
   const caption = element("figcaption", { class: "top" }, element("b", {}, ...title), readout);
-  parent.append(element("figure", { class: series.output ? "card wide" : "card" }, caption, svg));
+  parent.append(element("figure", { class: series.large ? "card wide" : "card" }, caption, svg));
 
   // Bad values are drawn at the edge, so that one spike does not flatten the rest.
   const sound = (i) => values[i] != null && flags?.[i] !== 4;
@@ -104,8 +104,8 @@ export function chart(parent, series, times, zoom) {
   const shown = values.flatMap((value, i) => (sound(i) ? [value - spread(i), value + spread(i), raw?.[i] ?? value] : []));
   const range = extent(shown.length ? shown : values.filter((value) => value != null));
   const span = times.at(-1) > times[0] ? [times[0], times.at(-1)] : [times[0] - SECOND, times[0] + SECOND];
-  const width = svg.clientWidth, height = series.output ? 220 : 120;
-  const levels = ticks(...range, height / 34).map((value) => [value, number(value, 10)]);
+  const width = svg.clientWidth, height = series.large ? 220 : 120;
+  const levels = ticks(...range, series.large ? 6 : 5).map((value) => [value, number(value, 10)]);
   const { x, y, bottom, valueAt } = frame(svg, width, height, span, range, timeTicks(...span, width / 90), levels);
 
   const point = (i, value) => `${x(times[i]).toFixed(1)},${y(value).toFixed(1)}`;

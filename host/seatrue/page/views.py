@@ -99,31 +99,37 @@ def _times(frame: pd.DataFrame) -> list[int]:
 
 
 def _charted(source: Source, frame: pd.DataFrame) -> Json:
-    """A chart for each quantity, models' outputs first, each over the raw series it corrects."""
+    """A chart for each quantity, models' outputs first, each with the raw series it corrects."""
     fields = fields_of([source])
     numeric = [name for name, known in fields.items() if known.kind in ("number", "integer")]
     beside = {f"{name}_{end}" for name in numeric for end in ("flag", "uncertainty")}
     names = [name for name in numeric if name not in beside]
-    modelled = [
-        name for name in names if _OUTPUT.fullmatch(name) or f"{name}_uncertainty" in fields
-    ]
-    charts = []
-    for name in (modelled + [name for name in names if name not in modelled])[:_MOST_CHARTS]:
-        parts = {"values": name, "flags": f"{name}_flag", "uncertainty": f"{name}_uncertainty"}
+    large: dict[str, str | None] = {}  # each with the series that is drawn under it
+    for name in names:
         output = _OUTPUT.fullmatch(name)
         raw = output[1] if output and output[1] in names else None
         if raw and fields[raw].unit in (fields[name].unit, "") and _comparable(frame, raw, name):
-            parts["raw"] = raw
+            large[name] = raw
+        elif output:
+            large |= dict.fromkeys(filter(None, (name, raw)))
+    charts = []
+    for name in list(large | dict.fromkeys(names))[:_MOST_CHARTS]:
+        raw = large.get(name)
+        parts = {
+            "values": name,
+            "raw": raw,
+            "flags": f"{name}_flag",
+            "uncertainty": f"{name}_uncertainty",
+        }
         chart = {
-            key: _plain(_numbers(frame, part)) for key, part in parts.items() if part in numeric
+            key: _plain(_numbers(frame, part))
+            for key, part in parts.items()
+            if part and part in numeric
         }
-        about = {
-            "name": name,
-            "unit": fields[name].unit,
-            "rawName": raw,
-            "output": name in modelled,
-        }
-        charts.append(chart | about)
+        charts.append(
+            chart
+            | {"name": name, "unit": fields[name].unit, "rawName": raw, "large": name in large}
+        )
     about = {"name": source.name, "records": source.records, "hidden": len(names) - len(charts)}
     return about | {"times": _times(frame), "charts": charts}
 

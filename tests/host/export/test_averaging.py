@@ -40,7 +40,9 @@ def test_angles_valve_states_and_intervals_with_nothing_usable(tmp_path):
         tmp_path / "s.db", "a", [record("s", t, dict(zip(names, v, strict=True))) for t, *v in sent]
     )
     export(tmp_path / "s.db", tmp_path / "a.csv", average="1min")
-    means = pd.read_csv(tmp_path / "a.csv")[list(names)].fillna("").to_numpy().tolist()
+    means = (
+        pd.read_csv(tmp_path / "a.csv")[list(names)].astype(object).fillna("").to_numpy().tolist()
+    )
     assert means == [
         ["sample", -179, 5, "", 4],
         ["span", 10, 200, 400, 2],

@@ -52,6 +52,9 @@ def test_a_month_of_times_in_any_style(read_text, style, start):
         ("time (hours since 2024-05-13)", "21.5", {}),
         ("t", "90", {"time_format": "minutes since 2024-05-13T20:00"}),
         ("when", "2024 134 2130", {"time_column": "when", "time_format": "%Y %j %H%M"}),
+        ("Stamp;gust_at", "2024-05-13 21:30;21:14", {}),
+        ("timestamp;gust_at", "1715635800;21:14", {}),
+        ("Date;Time", "45425;21:30", {}),
         ("deployed;time", "2020-01-01 00:00;2024-05-13 21:30", {}),
     ],
 )

@@ -10,8 +10,8 @@ from playwright.sync_api import expect, sync_playwright
 
 from rig.stores import START_MS, fill, readings, record
 from seatrue import SeatrueError
-from seatrue.fleet import StoreWriter
-from seatrue.page import FleetPage
+from seatrue.fleet import Store, StoreWriter
+from seatrue.page import FleetPage, views
 from seatrue_shared.wire import events
 
 MARKUP = '<img src=x onerror="document.title=1">'
@@ -86,6 +86,14 @@ def test_a_node_in_full_at_both_widths_and_zoomed(served, tab):
     tab.set_viewport_size({"width": 360, "height": 700})
     expect(first.locator("svg[viewBox^='0 0 30']")).to_be_visible()
     assert tab.evaluate("document.documentElement.scrollWidth") <= 360
+
+
+def test_a_raw_signal_in_other_units_gets_an_axis_of_its_own(tmp_path):
+    values = {"temp": "9", "mz32": "7e-11", "mz32_corrected": 210.0}
+    with Store(fill(tmp_path / "s.db", "tow", [record("ms", 0, values)])) as store:
+        charts = views.node(store, "tow")["instruments"][0]["charts"]
+    shown = [(chart["name"], "raw" in chart) for chart in charts]
+    assert shown == [("mz32_corrected", False), ("mz32", False), ("temp", False)]
 
 
 def test_markup_stays_text(served, tab):
