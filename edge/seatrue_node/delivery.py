@@ -42,6 +42,7 @@ class Delivery:
         self._commit_ms = settings["commit_ms"]
         mqtt = settings["mqtt"] or {}
         self.daily_bytes, self.latest_s, self.health_s, self.summary_s = settings["rates"]
+        self.extra_health: dict[str, Any] = {}
         self._open: list[Record] = []
         self._values = self._opened_ms = self.ordered_ms = self.connected_ms = 0
         self._alarmed: dict[tuple[str, str], int] = {}
@@ -193,4 +194,5 @@ class Delivery:
             refused=self._orders.refused,
             heap_free_bytes=gc.mem_free(),
         )
+        health.update(self.extra_health)
         return health

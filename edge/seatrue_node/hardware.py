@@ -131,10 +131,7 @@ class _Device:
         self.write, self.deinit = self._file.write, self._file.close
 
     def read(self, most: int) -> bytes:
-        data = bytearray()
-        while len(data) < most and any(self._poller.ipoll(0)):
-            byte = self._file.read(1)  # to ask for more would wait for them
-            if not byte:
-                break
-            data.extend(byte)
+        data, byte = bytearray(), bytearray(1)  # to ask for more would wait for them
+        while len(data) < most and any(self._poller.ipoll(0)) and self._file.readinto(byte):
+            data.append(byte[0])
         return bytes(data)

@@ -19,8 +19,8 @@ _CONNECT, _CONNACK, _PUBLISH, _SUBSCRIBE, _SUBACK = 0x10, 0x20, 0x30, 0x82, 0x90
 _PINGREQ, _DISCONNECT = b"\xc0\0", b"\xe0\0"
 _CLEAN_SESSION, _RETAINED_WILL, _PASSWORD, _USERNAME = 0x02, 0x24, 0x40, 0x80
 _CONNECT_MS = 30_000
-_READ_BYTES = 1024
-_READS = 8  # in one poll, so that a flood cannot put off sampling
+_READ_BYTES = 512
+_READS = 16  # in one poll, so that a flood cannot put off sampling
 
 
 def _text(data: bytes) -> bytes:
@@ -55,7 +55,7 @@ class Client:
         self._heard_ms = self._said_ms = now_ms
         self._keepalive_ms, self._pinged = 0, False
         self._out: list[Any] = []
-        self._in, self._skip = b"", 0
+        self._in, self._skip, self._buffer = b"", 0, bytearray(_READ_BYTES)
         self._socket = socket.socket()
         self._stream: Any = None
         self._poller = select.poll()
@@ -134,14 +134,14 @@ class Client:
 
     def _read(self, now_ms: int) -> None:
         for _ in range(_READS):
-            data = self._stream.read(_READ_BYTES)
-            if data is None:
+            count = self._stream.readinto(self._buffer)
+            if count is None:
                 return
-            if not data:
+            if not count:
                 raise OSError("the connection closed. Check the URL, and any client certificate")
             self._heard_ms, self._pinged = now_ms, False
-            self._in += data[self._skip :]
-            self._skip = max(self._skip - len(data), 0)
+            self._in += self._buffer[self._skip : count]
+            self._skip = max(self._skip - count, 0)
             while self._take_packet():
                 pass
 

@@ -34,6 +34,8 @@ class Sleeper:
     def __init__(self, node: "Node", settings: "dict[str, Any]") -> None:
         self._node, self._settings = node, settings
         self._wake_ms = self._report_ms = node.board.now_ms()
+        period_ms = max(settings["every_ms"], settings["report_ms"])
+        node.delivery.extra_health["period_s"] = period_ms / 1000
 
     def restore(self, memory: "dict[str, Any]") -> None:
         node, clock = self._node, self._node.pipeline.clock
@@ -96,9 +98,12 @@ class Sleeper:
         if client := link.client:
             messenger.send_health(now_ms, online=False)
             client.disconnect()
-            while link.client and node.board.now_ms() < now_ms + _PARTING_MS:
-                link.poll(node.board.now_ms())
-                node.board.pause(10)
+            try:
+                while node.board.now_ms() < now_ms + _PARTING_MS:
+                    client.poll(node.board.now_ms())
+                    node.board.pause(10)
+            except OSError:  # the broker has heard, and hung up
+                pass
         link.close()
         delivery.spool.save()
 

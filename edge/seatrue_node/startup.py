@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 SETTINGS = "node.json"
 _FAILURE = "failure.json"
-_REST_MS = 5000  # between failures, which spares the flash
+REST_MS = 5000  # between failures, which spares the flash
 
 
 def main() -> None:
@@ -25,7 +25,9 @@ def main() -> None:
             node.alarm("restart", f"The board restarted after a failure: {failure['text']}")
             node.delivery.commit()
             shelf.remove(_FAILURE)
-        gc.threshold(-1)
+        # Were the heap left to fill, waiting records would lie all over it, and no batch would fit.
+        gc.collect()
+        gc.threshold(gc.mem_free() // 3)
         while True:
             step()
     except KeyboardInterrupt:
@@ -68,7 +70,7 @@ def _fail(board: Board, shelf: Shelf, node: "Node | None", error: Exception) -> 
         failure = {"text": repr(error)[:300]}
         if shelf.load(_FAILURE).get("text") != failure["text"]:
             shelf.save(_FAILURE, failure)
-        board.pause(_REST_MS)
+        board.pause(REST_MS)
     except Exception as second:  # the board must restart all the same
         sys.print_exception(second)
     board.restart()

@@ -77,7 +77,7 @@ def test_a_failure_is_reported_after_the_restart(broker, tmp_path):
     (bench.folder / "failing.py").write_text(
         "from seatrue_node import node, startup\n"
         "node.Node.health = lambda self: 1 / 0\n"
-        "startup._REST_MS = 0\nstartup.main()\n"
+        "startup.REST_MS = 0\nstartup.main()\n"
     )
     bench.send(3)
     with fleet.Collector(broker.url, bench.store) as collector:

@@ -74,12 +74,14 @@ def test_adc_pins_and_a_polled_uart_feed_one_model(broker, tmp_path):
     folder = built(tmp_path, [analog, serial], ["gain.bundle"], broker.url, board=pins)
     (folder / "adc26").write_text("1.25")
     (folder / "adc27").write_text("3.0")
-    with Collector(broker.url, tmp_path / "store.db") as collector:
-        with RunningBoard(folder, simulated=True) as board:
-            board.wait_for("tsg: Cannot use its port")
-            assert collector.wait_for(3, PATIENCE_S)
-            (folder / "uart1").touch()
-            board.wait_for(r"wrote b'TS\r\n'")
+    with (
+        Collector(broker.url, tmp_path / "store.db") as collector,
+        RunningBoard(folder, simulated=True) as board,
+    ):
+        board.wait_for("tsg: Cannot use its port")
+        assert collector.wait_for(3, PATIENCE_S)
+        (folder / "uart1").touch()
+        board.wait_for(r"wrote b'TS\r\n'")
     assert "uart 1 4800 8 0 1 4 5" in board.log()
     assert "watchdog started" in board.log()
     with Store(tmp_path / "store.db") as store:

@@ -38,7 +38,7 @@ used = []
 for thousands in range(70):
     for i in range(1000):
         client.publish("echo" if i == 999 else "other", b"x")
-        until(lambda: not client.clogged)
+        client.flush(0)
     until(lambda: heard[0] > thousands)
     gc.collect()
     used = [used[0] if used else gc.mem_alloc(), gc.mem_alloc()]
@@ -103,9 +103,9 @@ def secure(program, tmp_path_factory):
 def test_records_pass_through_tls_with_a_certificate_and_a_password(secure, tmp_path):
     bench = Bench(tmp_path, None, mqtt=secure[1])
     bench.send(500)
-    with fleet.Collector(fleet.Broker(username="test-1", **secure[1]), bench.store) as collector:
-        with bench.start():
-            assert collector.wait_for(500, PATIENCE_S)
+    broker = fleet.Broker(username="test-1", **secure[1])
+    with fleet.Collector(broker, bench.store) as collector, bench.start():
+        assert collector.wait_for(500, PATIENCE_S)
 
 
 @pytest.mark.parametrize(
@@ -160,12 +160,14 @@ def test_it_joins_wifi_looks_up_names_and_has_earlier_records_retimed(broker, tm
             f"from seatrue_node import hardware\nhardware.DNS_PORT = {dns_port}\nimport main\n"
         )
         bench.send(100)
-        with fleet.Collector(broker.url, bench.store) as collector:
-            with bench.start(script="start.py") as running:
-                running.wait_for("joining pier open sesame")
-                wait_until(lambda: list(bench.folder.glob("spool/*.batches")))
-                (bench.folder / "wifi").touch()
-                assert collector.wait_for(100, PATIENCE_S)
-                wait_until(lambda: bench.stored()["clock"].iloc[0] == "retimed")
+        with (
+            fleet.Collector(broker.url, bench.store) as collector,
+            bench.start(script="start.py") as running,
+        ):
+            running.wait_for("joining pier open sesame")
+            wait_until(lambda: list(bench.folder.glob("spool/*.batches")))
+            (bench.folder / "wifi").touch()
+            assert collector.wait_for(100, PATIENCE_S)
+            wait_until(lambda: bench.stored()["clock"].iloc[0] == "retimed")
     assert abs(bench.stored()["time"].iloc[0].timestamp() - time.time() - ahead_s) < PATIENCE_S
     assert f"calendar ({time.gmtime(time.time() + ahead_s).tm_year}," in running.log()

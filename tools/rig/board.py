@@ -1,6 +1,7 @@
 """The firmware, as `seatrue board` builds it, under MicroPython's unix port.
 
-SEATRUE_MICROPYTHON names another binary, such as a 32-bit build in single precision.
+SEATRUE_MICROPYTHON names another binary, such as a 32-bit build in single precision, and
+SEATRUE_HEAP_KB another cap on its heap.
 """
 
 import os
@@ -11,7 +12,7 @@ from rig import ROOT
 from rig.fleet import gain_bundle, simulated_values
 from rig.node import PATIENCE_S, RunningNode, write_node_file
 
-HEAP_KB = 256
+HEAP_KB = int(os.environ.get("SEATRUE_HEAP_KB", 256))
 SIMULATED_BOARD = ROOT / "tools/rig/simulated_board"
 
 
@@ -26,13 +27,13 @@ def built(folder, instruments, models=(), url=None, **top):
 class RunningBoard(RunningNode):
     """Leaving the block stops it as Ctrl-C does. `simulated` gives `machine` a board's parts."""
 
-    def __init__(self, folder, heap_kb=HEAP_KB, simulated=False, script="main.py"):
+    def __init__(self, folder, simulated=False, script="main.py"):
         self._log = folder.with_suffix(".log")
         path = [str(SIMULATED_BOARD)] * simulated + [".frozen", "lib"]
         binary = os.environ.get("SEATRUE_MICROPYTHON", "micropython")
         with self._log.open("wb") as log:
             self.process = subprocess.Popen(
-                [binary, "-X", f"heapsize={heap_kb}k", script],
+                [binary, "-X", f"heapsize={HEAP_KB}k", script],
                 cwd=folder,
                 env={"PATH": os.environ["PATH"], "MICROPYPATH": ":".join(path)},
                 stdin=subprocess.DEVNULL,

@@ -8,16 +8,17 @@ import time
 from importlib.util import find_spec
 from pathlib import Path
 
-import seatrue_node
-import seatrue_shared
-from seatrue.board.memory import LACKING_STEPS
+from seatrue.board.compiling import firmware
 from seatrue.board.settings import read_node_file
 from seatrue_shared.errors import SeatrueError
 
 _MAIN = b"""\
 import gc
 
-gc.threshold(16384)  # keeps what is loaded close together, until the node runs
+gc.threshold(8192)  # keeps what is loaded close together
+import seatrue_shared.formats  # from the leaves up, since each level of import takes stack
+import seatrue_shared.pipeline
+import seatrue_node.delivery
 from seatrue_node.startup import main
 
 main()
@@ -48,7 +49,7 @@ def build(node_file: str | Path, out: str | Path, device: str | None = None) -> 
             raise SeatrueError(f"A board needs to know more. First {remedy}")
         contents.notes.append(f"This folder runs on the unix port alone. For a board, {remedy}")
     try:
-        _write(_firmware() | contents.files | {"main.py": _MAIN}, out)
+        _write(firmware() | contents.files | {"main.py": _MAIN}, out)
     except OSError as error:
         raise SeatrueError(f"Cannot write {out}: {error.strerror}. Choose another.") from error
     if device:
@@ -72,7 +73,7 @@ def copy(folder: str | Path, device: str = "auto") -> None:
         except SeatrueError:
             if time.monotonic() > deadline:
                 raise
-    _mpremote(device, "cp", "-r", *paths, ":", "+", "reset")
+    _mpremote(device, "cp", "-r", *paths, ":.", "+", "reset")
 
 
 def _mpremote(device: str, *arguments: str) -> None:
@@ -88,26 +89,6 @@ def _mpremote(device: str, *arguments: str) -> None:
         f"Cannot copy to the board ({said}). Check that it has MicroPython, that it is plugged in "
         "and awake, and that no other program has its port. Then run this again."
     )
-
-
-def _firmware() -> dict[str, bytes]:
-    import mpy_cross
-
-    files = {}
-    with tempfile.TemporaryDirectory() as scratch:
-        source, compiled = Path(scratch, "source.py"), Path(scratch, "source.mpy")
-        for package in (seatrue_shared, seatrue_node):
-            root = Path(package.__path__[0])
-            for path in root.rglob("*.py"):
-                name = path.relative_to(root.parent)
-                if name.parent.name == "steps" and name.stem in LACKING_STEPS:
-                    continue
-                # The compiler leaves out a branch that is plainly dead, which saves heap.
-                source.write_bytes(path.read_bytes().replace(b"if TYPE_CHECKING:", b"if False:"))
-                if mpy_cross.run("-s", name.as_posix(), str(source)).wait():
-                    raise SeatrueError(f"mpy-cross cannot compile {path}. Upgrade mpy-cross.")
-                files[f"lib/{name.with_suffix('.mpy').as_posix()}"] = compiled.read_bytes()
-    return files
 
 
 def _write(files: dict[str, bytes], out: Path) -> None:

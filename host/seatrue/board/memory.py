@@ -10,7 +10,7 @@ from typing import Any
 from seatrue_shared.bundle import Bundle
 from seatrue_shared.errors import SeatrueError
 
-SMALL_BOARD_BYTES = 40_000  # what the firmware leaves a model on a Pico W or a plain ESP32
+SMALL_BOARD_BYTES = 40_000  # what the firmware leaves a model on a Pico W
 MOST_BYTES = 250_000  # and on a Pico 2 W
 _CAN_RUN = (
     "A board runs a GAM (`fit bias --method gam`), linear spectral models (`fit spectral --method "
@@ -41,7 +41,7 @@ def memory_note(bundle: Bundle, size_bytes: int) -> str:
             f"latents. {_CAN_RUN}"
         )
     boards = (
-        "a Pico W or an ESP32" if peak <= SMALL_BOARD_BYTES else "a Pico 2 W or an ESP32 with PSRAM"
+        "a Pico W or larger" if peak <= SMALL_BOARD_BYTES else "a Pico 2 W or an ESP32 with PSRAM"
     )
     return (
         f"Memory on a board: about {running / 1000:.0f} kB, and {peak / 1000:.0f} kB while it "

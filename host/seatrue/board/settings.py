@@ -45,7 +45,7 @@ class Contents:
 def read_node_file(path: Path) -> Contents:
     top, contents = read_toml(path), Contents()
     board: Any = top.table("board")
-    node = topics.check_name(top.name("node"))
+    node = topics.check_name(top.text("node"))
     top.text("data_dir", None)  # these two are a Pi's
     top.table("raw_log").number("quota_mb", None)
     delivery = read_settings(top)
