@@ -7,8 +7,8 @@ from typing import Any, Self
 
 from seatrue_edge import raw_log
 from seatrue_edge.clock import monotonic_ms
-from seatrue_edge.deployed import write_durably
 from seatrue_edge.node_file import NodeFile
+from seatrue_edge.shelf import write_durably
 from seatrue_shared.errors import FormatError, SeatrueError
 from seatrue_shared.names import unknown
 from seatrue_shared.pipeline.calibration import SAMPLE

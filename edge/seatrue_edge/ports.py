@@ -29,6 +29,7 @@ Post = Callable[[tuple[int, str, int, Any]], None]
 _CHUNK_BYTES = 16384
 _GATHER_S = 0.02  # a slow line gives a byte or two at a time, and each wake-up costs power
 _TRICKLE_BYTES = 64
+_LAST_READS = 32  # enough to empty the kernel's buffer as the node stops
 _RETRY_S = 1
 _WRITE_S = 2
 _IDLE_S = 60
@@ -140,7 +141,9 @@ class SerialPort(Port):
                     heard_ms = monotonic_ms()
                 elif self._gap_ms and monotonic_ms() - heard_ms > 2 * self._gap_ms:
                     return
-            self._pass_on(0, post)
+            for _ in range(_LAST_READS):
+                if not self._pass_on(0, post):
+                    break
             if self.resting:
                 self._outbox.clear()
                 self._dialogue.close(self.resting)

@@ -14,8 +14,6 @@ if TYPE_CHECKING:
     from typing import Any
 
 REQUIRED: "Any" = object()
-_NAME_MARKS = "_-."
-_LONGEST_NAME = 64
 
 
 def _is_text(x: object) -> bool:
@@ -80,20 +78,6 @@ class Table:
 
     def text(self, key: str, default: "Any" = REQUIRED) -> "Any":
         return self.value(key, default, _is_text, "text in quotes")
-
-    def name(self, key: str, default: "Any" = REQUIRED) -> "Any":
-        """Text that is safe in an MQTT topic."""
-
-        def safe(x: "Any") -> bool:
-            return (
-                _is_text(x)
-                and 0 < len(x) <= _LONGEST_NAME
-                and all(c < "~" and (c.isalpha() or c.isdigit() or c in _NAME_MARKS) for c in x)
-            )
-
-        return self.value(
-            key, default, safe, f"up to {_LONGEST_NAME} letters, digits or marks of {_NAME_MARKS}"
-        )
 
     def choice(self, key: str, known: "Iterable[str]", default: "Any" = REQUIRED) -> "Any":
         known = sorted(known)

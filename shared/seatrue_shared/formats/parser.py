@@ -74,12 +74,14 @@ class Parser:
     def layout(self, entries: "list[Any]") -> "tuple[Layout, int]":
         """The fields for these entries, and the count of cells. An empty name skips a cell."""
         layout: Layout = []
+        names = set()
         at = 0
         for entry in entries:
             if entry:
                 field = self.field(entry)
-                if any(field.name == other.name for other, _ in layout):
+                if field.name in names:
                     raise self.table.error(f"Two fields are called {field.name!r}. Rename one.")
+                names.add(field.name)
                 layout.append((field, at))
             at += field.cells if entry else 1
             if at > MOST_CELLS:

@@ -47,6 +47,13 @@ def _opening(text: str) -> "tuple[str, int, str]":
     return text[: len(text) - len(unsigned)], len(unsigned) - len(rest), rest[:1]
 
 
+def _starts_alike(text: str, neighbour: str, cut: bool) -> bool:
+    """Joining late can only shorten a start. Noise can also add a sign or a digit to it."""
+    ours, theirs = _opening(text), _opening(neighbour)
+    no_shorter = ours[0] >= theirs[0] and ours[1] >= theirs[1] and ours[2] == theirs[2]
+    return ours == theirs if cut else no_shorter
+
+
 class Reader:
     """`errors` counts the lines that failed in whole or part, `streak` those lost in a row.
 
@@ -153,7 +160,7 @@ class Reader:
         assert self._doubtful
         sample, text, cut = self._doubtful
         self._doubtful = None
-        if _opening(text) == _opening(neighbour) if neighbour else not cut:
+        if _starts_alike(text, neighbour, cut) if neighbour else not cut:
             self._accept(sample, samples)
         elif cut:
             try:

@@ -54,7 +54,8 @@ class IsoTime:
         minute, rest = text[:16], text[16:]
         if minute != self._minute:
             full = minute + "T00:00" if len(minute) == 10 else minute
-            if len(full) != 16 or full[4:14:3] not in ("--T:", "-- :") or full[5:7] == "00":
+            marks = full[4:5] + full[7:8] + full[10:11] + full[13:14]
+            if len(full) != 16 or marks not in ("--T:", "-- :") or full[5:7] == "00":
                 raise ValueError(text)
             total = _date_ms(_whole(full[:4]), _whole(full[5:7]), _whole(full[8:10]))
             self._minute_ms = total + _clock_ms(_whole(full[11:13]), _whole(full[14:]), 0)

@@ -20,12 +20,13 @@ if TYPE_CHECKING:
 
 SAMPLE = "sample"
 FLUSH = "flush"
-COLUMN = "valve_state"
 _MOST_STANDARDS = 32
 
 
 class Calibration:
     """`trusted` lets the next cycle change zero and span by any amount."""
+
+    COLUMN = "valve_state"
 
     def __init__(self, table: "Table", instrument: "Instrument", sink: "Sink") -> None:
         self.table, self._sink = table, sink
@@ -69,8 +70,7 @@ class Calibration:
         return [ZeroAndSpan(table, *parts) for parts in zip(fields, units, known)]
 
     def describe(self, units: "dict[str, str]") -> "dict[str, dict[str, str]]":
-        """Add the state's column to the instrument's `units`, and describe a cycle's record."""
-        units[COLUMN] = ""
+        """The columns of a cycle's record, with units taken from the instrument's `units`."""
         own = {"standards": "", "calibration_flag": ""}
         for line in self.lines:
             names = ["zero"] + ["at_" + name for name in self.standards]
@@ -92,7 +92,7 @@ class Calibration:
                 self.switch(state, time_ms)
         if not state or (self._since_ms is not None and time_ms - self._since_ms < self.flush_ms):
             state = FLUSH
-        sample.values[COLUMN] = state
+        sample.values[self.COLUMN] = state
         sample.valve = "" if state in self._sampling else state
         changed, self._marked = state != self._marked, state
         return changed

@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from seatrue_shared.formats.fields import Field
     from seatrue_shared.steps import Spec
 
-_SAME_CHANNEL_NM = 0.05
+_STEPS_PER_NM = 20  # wavelengths a step apart are one channel, written to other precisions
 _SPELLINGS = (
     ("degrees", "deg"), ("degree", "deg"), ("°", "deg"), ("celsius", "c"), ("µ", "u"), ("μ", "u"),
     ("decibars", "dbar"), ("decibar", "dbar"), ("percent", "%"), ("hpa", "mbar"),
@@ -71,12 +71,12 @@ def channel_fields(spec: "Spec", names: "list[str]", instrument: str) -> "list[A
 
 def _pick(wanted: "list[Any]", channels: "list[tuple[Any, float]]", owner: str) -> "list[Any]":
     """The key of the channel at each wanted wavelength. None marks one that the model ignores."""
+    keys = {round(nm * _STEPS_PER_NM): key for key, nm in channels}
     picked = []
     for nm in wanted:
-        near = [
-            key for key, own in channels if nm is not None and abs(own - nm) <= _SAME_CHANNEL_NM
-        ]
-        if nm is not None and not near:
+        steps = [] if nm is None else [round(nm * _STEPS_PER_NM) + off for off in (0, -1, 1)]
+        near = [keys[step] for step in steps if step in keys]
+        if steps and not near:
             raise SeatrueError(f"It needs a channel at {nm:g} nm, which {owner} lacks.")
         picked.append(near[0] if near else None)
     return picked

@@ -55,8 +55,16 @@ class _Plan:
         self.fields = {field.name: field for field in instrument.fields}
         self.own = {f.name: f.unit for f in instrument.fields if f.kind in ("auto", "number")}
         self.units = {field.name: field.unit for field in instrument.fields}
-        self.units.update({f.name + "_raw": "" for f in instrument.fields if f.convert})
-        self.units.update(dict.fromkeys(instrument.checks.columns, ""))
+        made = [field.name + "_raw" for field in instrument.fields if field.convert]
+        made += instrument.checks.columns + (
+            [instrument.calibration.COLUMN] if instrument.calibration else []
+        )
+        for column in made:
+            if column in self.units:
+                raise instrument.table.error(
+                    f"The node adds a column {column!r}. Rename that field."
+                )
+            self.units[column] = ""
         for known in (self.own, self.units):
             known.update(dict.fromkeys(instrument.constants, ""))
         self.joins: dict[str, Join] = {}

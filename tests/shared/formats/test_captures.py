@@ -124,39 +124,53 @@ def test_a_lost_decimal_or_a_line_cut_short_is_told_where_the_format_fixes_them(
         assert all(x in (None, true[key]) for values in others for key, x in values.items()), bad
 
 
+def mangled(data, rng, times):
+    for _ in range(times):
+        at = rng.randrange(len(data))
+        junk = rng.choice([rng.randbytes(rng.randrange(4)), b",", b"\t", b" ", b"e999", b"-", b"."])
+        data = data[:at] + junk + data[at + rng.randrange(4) :]
+    return data
+
+
 @pytest.mark.parametrize("name", FILES)
 def test_random_damage_never_crashes_a_parser(name):
     rng = random.Random(name)
     data = first_lines(name, 40 if name == "suna" else 400)
-    for _ in range(len(data) // (3000 if name == "suna" else 60)):
-        at = rng.randrange(len(data))
-        junk = rng.choice([rng.randbytes(rng.randrange(4)), b",", b"\t", b" ", b"e999", b"-", b"."])
-        data = data[:at] + junk + data[at + rng.randrange(4) :]
+    data = mangled(data, rng, len(data) // (3000 if name == "suna" else 60))
     parsing = Parsing(settings(name))
     assert list(parsing.rows([data, rng.randbytes(5000)]))
     assert parsing.reader.errors
 
 
 @pytest.mark.micropython
-def test_micropython_reads_every_capture_alike_in_a_small_heap(micropython, tmp_path):
-    for name in FILES:
-        (tmp_path / name).write_bytes(first_lines(name, 60))
+def test_micropython_reads_whole_and_damaged_lines_alike_in_a_small_heap(
+    micropython, data, tmp_path
+):
+    table = (data / "tables" / "swims.csv").read_bytes()[:8000]
+    fields = table.split()[0].decode().split(",")
+    cases = [(settings(name), first_lines(name, 60)) for name in FILES]
+    cases.append(({"format": "delimited", "fields": fields, "time_field": "time"}, table))
+    cases.append(({"format": "regex", "pattern": r"Z,(?P<pressure>[^,]+),"}, table))
+    expected = []
+    for i, (given, whole) in enumerate(cases):
+        both = whole + mangled(whole, random.Random(i), 100)
+        (tmp_path / str(i)).write_bytes(both)
+        for sample in make_reader(**given).feed(both, 0):
+            exact = given["format"] != "nmea"  # MicroPython prints floats with fewer digits
+            expected.append(
+                [sample.time_ms, sample.values if exact else pytest.approx(sample.values)]
+            )
     script = f"""
 import gc, json
 gc.threshold(16_384)  # or what lasts is strewn among garbage, and no room is left for a spectrum
 from seatrue_shared.formats import reader_for
 from seatrue_shared.settings import Table
-for name, settings in {[(name, settings(name)) for name in FILES]}:
-    reader = reader_for(Table(settings, name))
-    with open({str(tmp_path)!r} + "/" + name, "rb") as file:
+for i, settings in enumerate({[given for given, _ in cases]}):
+    reader = reader_for(Table(settings, "test"))
+    with open({str(tmp_path)!r} + "/" + str(i), "rb") as file:
         while chunk := file.read(100):
             for sample in reader.feed(chunk, 0):
                 print(json.dumps([sample.time_ms, sample.values]))
 """
     got = micropython("-X", "heapsize=200k", "-c", script).splitlines()
-    expected = [
-        [sample.time_ms, pytest.approx(sample.values) if name == "nmea" else sample.values]
-        for name in FILES
-        for sample in make_reader(**settings(name)).feed(first_lines(name, 60), 0)
-    ]
     assert list(map(json.loads, got)) == expected

@@ -24,6 +24,7 @@ def test_a_cable_plugged_in_mid_line_gives_no_value_either(start):
 
 def test_a_whole_line_after_a_silence_is_kept():
     assert firsts(WHOLE, opened_ms=0) == ["21.8052", "21.8050"]
+    assert firsts(b"-10.1,1\n9.9,1\n", opened_ms=0) == ["-10.1", "9.9"]
 
 
 def test_a_first_line_waits_five_seconds_for_its_neighbour_and_keeps_its_time():
@@ -66,8 +67,9 @@ def test_a_record_behind_power_on_noise_parses():
     assert firsts(b"\x00\xfe,3\xff21.8054, 5.17\r\n" + WHOLE) == ["21.8054", "21.8052", "21.8050"]
 
 
-def test_noise_that_ate_a_digit_leaves_that_field_missing():
-    rows = read_values(make_reader(fields=["t", "c"]), WHOLE + b"\xff1.8054, 5.19\r\n")
+@pytest.mark.parametrize("start", [b"\xff1.8054", b"\xff721.8054", b"\xff-21.8054"])
+def test_noise_that_changed_a_number_leaves_that_field_missing(start):
+    rows = read_values(make_reader(fields=["t", "c"]), WHOLE + start + b", 5.19\r\n")
     assert rows[-1] == {"t": None, "c": "5.19"}
 
 

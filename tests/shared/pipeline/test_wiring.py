@@ -102,6 +102,11 @@ def test_a_model_that_does_not_fit_is_explained(models, message):
         DryNode([FAST, SLOW, {"name": "b", "fields": ["salt"]}], models)
 
 
+def test_no_column_of_the_nodes_hides_a_field():
+    with pytest.raises(SeatrueError, match="adds a column 'x_flag'"):
+        DryNode([{"fields": [{"name": "x", "valid": [0, 1]}, "x_flag"]}])
+
+
 def test_a_new_bundle_inherits_its_models_settings_and_a_misfit_changes_nothing():
     node = DryNode([FAST], [{"bundle": sum_bundle("y", "x"), "inputs": {"x": "signal"}}])
     with pytest.raises(SeatrueError, match="no field 'depth'"):
