@@ -10,7 +10,6 @@ from math import ceil
 
 from seatrue_shared.record import Record
 from seatrue_shared.wire import batch
-from seatrue_shared.wire.budget import Summary
 from seatrue_shared.wire.topics import Refusal
 
 deflate = partial(zlib.compress, wbits=-zlib.MAX_WBITS)
@@ -22,23 +21,22 @@ _QUIET_S = 0.4
 
 
 class Batcher:
-    """`sealed` holds (count, bytes), in order, for the spool to take. `wake` announces each."""
+    """`sealed` holds (count, bytes), in order, for the spool to take."""
 
     def __init__(
         self,
         node: str,
         boot: str,
         commit_s: float,
-        wake: Callable[[], None],
-        summary: Summary | None,
+        on_sealed: Callable[[list[Record]], None],
         clock: Callable[[], float] = time.monotonic,
     ) -> None:
         self.sealed: deque[tuple[int, bytes]] = deque()
         self.latest: dict[str, Record] = {}
         self.oversized = 0
-        self.lock = threading.Lock()  # guards the summary too
+        self._lock = threading.Lock()
         self._node, self._boot, self._commit_s = node, boot, commit_s
-        self._wake, self._summary, self._clock = wake, summary, clock
+        self._on_sealed, self._clock = on_sealed, clock
         self._open: list[Record] = []
         self._sequence = self._values = 0
         self._array_values: dict[str, int] = {}
@@ -52,7 +50,7 @@ class Batcher:
         if source not in self._array_values:
             sizes = [len(x) for x in record.values.values() if isinstance(x, list)]
             self._array_values[source] = sum(sizes)
-        with self.lock:
+        with self._lock:
             self._open.append(record)
             self.latest[source] = record
             self._burst = self._burst + 1 if now - self._added_s < _QUIET_S else 1
@@ -60,11 +58,10 @@ class Batcher:
             self._values += 3 + len(record.values) + self._array_values[source]
             if self._values >= _FULL_VALUES:
                 self._seal()
-                self._wake()
 
     def seal_if_due(self) -> float:
         """Return the seconds that may pass before the next call."""
-        with self.lock:
+        with self._lock:
             now = self._clock()
             if not self._open:
                 return self._commit_s
@@ -78,7 +75,7 @@ class Batcher:
             return self._commit_s
 
     def seal(self) -> None:
-        with self.lock:
+        with self._lock:
             self._seal()
 
     def _seal(self) -> None:
@@ -87,8 +84,7 @@ class Batcher:
             self._sealed_s = self._clock()
             self._first = self._first and all(record.source[0] == "_" for record in records)
             self._encode(records)
-            if self._summary:
-                self._summary.add(records)
+            self._on_sealed(records)
 
     def _encode(self, records: list[Record]) -> None:
         """In as few even parts as fit `_MOST_BYTES`, going by the size of the last."""

@@ -11,25 +11,44 @@ from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Protocol, Self
 
 from seatrue_edge import systemd
+from seatrue_edge.bundles import EXTRA_STEPS
+from seatrue_edge.clock import monotonic_ms
 from seatrue_edge.courier import Courier
 from seatrue_edge.delivery_settings import Settings
-from seatrue_edge.deployed import Deployed, Station
+from seatrue_edge.shelf import Shelf
 from seatrue_edge.spool import Spool
-from seatrue_edge.updates import Updates
+from seatrue_shared.bundle import MAX_BYTES, Bundle
+from seatrue_shared.errors import SeatrueError
 from seatrue_shared.record import CLOCK_UNSET
+from seatrue_shared.runner import Runner
 from seatrue_shared.wire import events, topics
+from seatrue_shared.wire.deployed import Deployed
 from seatrue_shared.wire.orders import Orders
-
-__all__ = ["Delivery", "Station"]
+from seatrue_shared.wire.updates import Updates
 
 log = logging.getLogger("seatrue")
 _ALARM_REPEAT_S = 600
 _CHORES_S = 1
 _ABOUT_S = 86_400  # so that the units outlast the eviction of a boot's first batch
-_STUCK_S = 60
+_STUCK_MS = 60_000
+_PIECE_BYTES = 64 * 1024
+
+
+class Station(Protocol):
+    """The running node, as delivery sees it."""
+
+    @property
+    def models(self) -> list[tuple[Bundle, Runner]]: ...
+
+    def use(self, models: list[tuple[Bundle, Runner]]) -> None:
+        """Run these from the next sample on, or raise SeatrueError and change nothing."""
+
+    def units(self) -> dict[str, dict[str, str]]: ...
+    def health(self) -> dict[str, Any]: ...
+    def command(self, name: str, arguments: list[str]) -> str: ...
 
 
 class Delivery:
@@ -42,7 +61,7 @@ class Delivery:
         self._node, self._folder = topics.check_name(node), Path(data_dir)
         self._settings, self._station = settings, station
         self._offset_ms: int | None = None
-        self._alarms: deque[tuple[int, str, str]] = deque(maxlen=20)
+        self._alarms: list[tuple[int, str, str]] = []
         self._alarmed: dict[tuple[str, str], float] = {}
         self._alarm_lock = threading.Lock()
         self._unlogged: deque[Any] = deque()
@@ -58,12 +77,22 @@ class Delivery:
                 self._node, self._settings, self._spool, self._on_order, self._alarms, self._now_ms
             )
             self.add = self._courier.batcher.add
-            self._deployed = Deployed(self._folder, self._station, self.alarm, self._describe)
+            own = {bundle.id: bundle for bundle, _ in self._station.models}
+            self._deployed = Deployed(
+                Shelf(self._folder / "bundles"),
+                self._station,
+                lambda bundle: bundle.start(EXTRA_STEPS),
+                own.__getitem__,
+                self.alarm,
+                self._describe,
+            )
             self._deployed.resume()
         except BaseException:
             self._spool.close()
             raise
-        updates = Updates(self._deployed, self._station, self._jobs.append)
+        updates = Updates(
+            self._deployed, self._station.command, self._between_samples, _PIECE_BYTES, MAX_BYTES
+        )
         self._orders = Orders(self._node, self._spool.boot, key, updates)
         self._describe()
         self.poll()
@@ -99,7 +128,7 @@ class Delivery:
         if now >= self._about_s:
             self._describe()
         self._chores()
-        if now - self._courier.beat_s < _STUCK_S:
+        if monotonic_ms() - self._courier.beat_ms < _STUCK_MS:
             systemd.notify("WATCHDOG=1")
 
     def alarm(self, kind: str, text: str) -> None:
@@ -119,11 +148,11 @@ class Delivery:
         """From now on UTC is the monotonic time plus `offset_ms`, as far as `clock` is right."""
         self._offset_ms = offset_ms
         earlier = self._spool.same_clock[-100:] if clock != CLOCK_UNSET else []
-        self.add(events.clock(_monotonic_ms(), offset_ms, clock, [*earlier, self._spool.boot]))
+        self.add(events.clock(monotonic_ms(), offset_ms, clock, [*earlier, self._spool.boot]))
 
     def _now_ms(self) -> int:
         offset_ms = self._offset_ms
-        return time.time_ns() // 1_000_000 if offset_ms is None else _monotonic_ms() + offset_ms
+        return time.time_ns() // 1_000_000 if offset_ms is None else monotonic_ms() + offset_ms
 
     def _chores(self) -> None:
         if self._courier.batcher.oversized:
@@ -132,6 +161,7 @@ class Delivery:
             self.add(self._unlogged.popleft())
         self._courier.health = self._station.health() | {
             "models": self._deployed.ids(),
+            "lost": self._courier.batcher.oversized,
             "on_trial": self._deployed.on_trial(),
             "refused": self._orders.refused.copy(),
         }
@@ -139,11 +169,12 @@ class Delivery:
     def _describe(self) -> None:
         """Put units and provenance on record, ahead of any value that they describe."""
         bundles = [bundle for bundle, _ in self._station.models]
-        record = events.about(self._now_ms(), _monotonic_ms(), self._station.units(), bundles)
+        record = events.about(self._now_ms(), monotonic_ms(), self._station.units(), bundles)
         self.add(record)
-        self._courier.about = record.values["json"].encode()
-        self._courier.health = self._courier.health | {"models": self._deployed.ids()}
-        self._courier.report()
+        models = {"models": self._deployed.ids(), "on_trial": self._deployed.on_trial()}
+        self._courier.health = self._courier.health | models
+        self._courier.messenger.about = record.values["json"].encode()
+        self._courier.messenger.hasten("health")
         self._about_s = time.monotonic() + _ABOUT_S
 
     def _on_order(self, message: bytes) -> None:
@@ -156,11 +187,24 @@ class Delivery:
         """On a thread of its own, since loading a network can take seconds."""
         while (message := self._inbox.get()) is not None:
             try:
-                self._courier.replies.append(self._orders.handle(message))
+                self._courier.messenger.replies.append(self._orders.handle(message))
             except Exception:  # a node that is out of reach must still take the next order
                 log.exception("An order failed")
             self._courier.wake()
 
+    def _between_samples(self, work: Callable[[], str]) -> str:
+        """Have the next `poll` do this, and wait for it."""
+        outcome: queue.SimpleQueue[str | Exception] = queue.SimpleQueue()
 
-def _monotonic_ms() -> int:
-    return int(time.monotonic() * 1000)
+        def job() -> None:
+            try:
+                outcome.put(work())
+            except (SeatrueError, OSError) as error:
+                outcome.put(error)
+            except Exception as error:  # no order may stop the sampling
+                outcome.put(SeatrueError(f"The order failed on the node: {error!r}"))
+
+        self._jobs.append(job)
+        if isinstance(result := outcome.get(), Exception):
+            raise result
+        return result

@@ -171,7 +171,7 @@ def test_a_spool_is_not_shared_renamed_or_read_by_an_older_release(tmp_path):
 def sealed_at(times):
     """When batches are sealed, and with how many records, if records come at these times."""
     now = [0.0]
-    batcher, found = Batcher("n", "0" * 12, 10, lambda: None, None, lambda: now[0]), []
+    batcher, found = Batcher("n", "0" * 12, 10, len, lambda: now[0]), []
     for tenth in range(400):
         now[0] = tenth / 10
         batcher.seal_if_due()
@@ -190,7 +190,7 @@ def test_a_burst_is_committed_as_soon_as_it_ends():
 
 
 def test_a_batch_stays_small_enough_for_a_poor_link():
-    batcher, chance = Batcher("n", "0" * 12, 10, lambda: None, None), random.Random(0)
+    batcher, chance = Batcher("n", "0" * 12, 10, len), random.Random(0)
     for _ in range(5000):
         batcher.add(Record("ctd", 0, 0, 0, {"y": chance.random()}))
     batcher.seal()
@@ -200,7 +200,7 @@ def test_a_batch_stays_small_enough_for_a_poor_link():
 
 
 def test_large_records_are_split_and_one_past_the_limit_is_counted():
-    batcher = Batcher("n", "0" * 12, 10, lambda: None, None)
+    batcher = Batcher("n", "0" * 12, 10, len)
     for i, size in enumerate([600_000, 600_000, 2_000_000, 5]):
         batcher.add(Record("ctd", 0, 0, 0, {"text": str(i) * size}))
     batcher.seal()

@@ -147,7 +147,11 @@ def on_trial(gain):
 def test_a_dead_instrument_is_no_fault_of_the_model():
     model = on_trial(2)
     for _ in range(100):
-        model.run(0, {"x": None}), model.run(0, {"x": 1.0}, {"x": 4})
+        (
+            model.run(0, {"x": None}),
+            model.run(0, {"x": float("nan")}),
+            model.run(0, {"x": 1.0}, {"x": 4}),
+        )
     assert not model.failure
     assert not model.passed
     assert [model.run(0, {"x": 1.0})["y"] for _ in range(100)] == [2] * 100

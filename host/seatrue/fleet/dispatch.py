@@ -26,6 +26,7 @@ Nodes = Iterable[str] | str
 _FIRST_PIECE_BYTES = 4096
 _LEAST_PIECE_BYTES = 256
 _PATIENCE_S = 2
+_MOST_PATIENCE_S = 45
 _MOST_INSTALLS = 2
 
 
@@ -144,6 +145,7 @@ class _Line:
     talk: Talk
     heard_s: float
     tag: str = ""
+    asking: bytes = b""  # the order in flight, if it is one that is safe to repeat
     sent_s: float = 0
     patience_s: float = _PATIENCE_S
     outcome: Outcome | None = None
@@ -160,7 +162,13 @@ class _Line:
             order = order | {"node": self.node, "nonce": secrets.token_hex(8)}
             message = orders.seal(orders.ORDER, self.secret, order, data)
             self.tag, self.sent_s = orders.tag(message), time.monotonic()
+            self.asking = message if order["do"] == "ask" else b""
             link.publish(topics.of(self.node, "in/order"), message)
+
+    def nudge(self, link: Link) -> None:
+        """The node has just reported. One that sleeps listens for only a few seconds."""
+        if self.asking:
+            link.publish(topics.of(self.node, "in/order"), self.asking)
 
     def hear(self, link: Link, message: bytes) -> None:
         try:
@@ -171,7 +179,8 @@ class _Line:
         if reply.get("to") != self.tag or not (signed or "refused" in reply):
             return
         now = time.monotonic()
-        self.heard_s, self.patience_s = now, max(_PATIENCE_S, 4 * (now - self.sent_s))
+        self.heard_s = now
+        self.patience_s = min(max(_PATIENCE_S, 4 * (now - self.sent_s)), _MOST_PATIENCE_S)
         if "refused" not in reply:
             self.advance(link, reply | {"next_id": secrets.token_hex(8)})
         elif reply["refused"] == "replayed":
@@ -191,14 +200,15 @@ def _converse(
     if not names:
         raise SeatrueError("No node is named. Give --node.")
     lines = {
-        topics.of(node, "reply"): _Line(node, node_secret(key, node), talk(node), time.monotonic())
-        for node in names
+        node: _Line(node, node_secret(key, node), talk(node), time.monotonic()) for node in names
     }
-    with Link(Broker(broker) if isinstance(broker, str) else broker, list(lines)) as link:
+    heard = [topics.of(node, kind) for node in lines for kind in ("reply", "health")]
+    with Link(Broker(broker) if isinstance(broker, str) else broker, heard) as link:
         while waiting := [line for line in lines.values() if not line.outcome]:
             message = link.receive(0.1) or Message("none")
-            if (line := lines.get(message.topic)) and not line.outcome:
-                line.hear(link, message.payload)
+            node, _, kind = message.topic.removeprefix("seatrue/").partition("/")
+            if (line := lines.get(node)) and not line.outcome and not message.retained:
+                line.hear(link, message.payload) if kind == "reply" else line.nudge(link)
             now = time.monotonic()
             for line in waiting:
                 if line.outcome:
@@ -209,7 +219,7 @@ def _converse(
                 elif message.topic == CONNECTED:
                     line.advance(link, None)
                 elif now - line.sent_s > line.patience_s:
-                    line.patience_s *= 1.5
+                    line.patience_s = min(1.5 * line.patience_s, _MOST_PATIENCE_S)
                     line.advance(link, None)
     return [line.outcome for line in lines.values() if line.outcome]
 

@@ -40,6 +40,7 @@ if TYPE_CHECKING:
 
 
 _HOUR_S = 3600
+_CONNECT_BYTES = 160  # CONNECT, SUBSCRIBE and their answers, without the node's name
 
 
 def subscriptions(node: str) -> "list[str]":
@@ -80,6 +81,7 @@ class Messenger:
         self._published: dict[str, Record | bytes] = {}
 
     def connected(self) -> None:
+        self._spool.budget.spend(self._time_ms(), _CONNECT_BYTES + 4 * len(self._node))
         self._spool.outbox.restart()
         self._due, self._published = {}, {}
 
@@ -124,7 +126,9 @@ class Messenger:
         about = self.about
         if self._published.get("about") != about and self._publish("about", about, retain=True):
             self._published["about"] = about
-        if self._is_due("holds", now_ms, 24 * _HOUR_S if summary else _HOUR_S):
+        # Behind the backlog, which a long list would starve on a link that keeps cutting.
+        period_s = 24 * _HOUR_S if summary else _HOUR_S
+        if not self._spool.outbox.pending.runs and self._is_due("holds", now_ms, period_s):
             for payload in self._spool.outbox.holds(self._spool.oldest()):
                 self._publish("holds", payload)
         self._send_batches(now_ms)
@@ -140,6 +144,7 @@ class Messenger:
             "version": __version__,
             "boot": spool.boot,
             "uptime_s": (now_ms - self._started_ms) // 1000,
+            "period_s": 24 * _HOUR_S if self.summary else self._rates.health_s,
             "committed": spool.committed,
             "backlog": spool.outbox.pending.count(),
             "spool_mb": round(spool.used_bytes / 1e6, 2),

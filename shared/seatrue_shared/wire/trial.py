@@ -58,4 +58,6 @@ class Trial(Runner):
 
 
 def _sound(value: "Any", flag: int) -> bool:
-    return value is not None and value == value and flag < BAD
+    if value is None or flag >= BAD:
+        return False
+    return all(x == x for x in ([value] if isinstance(value, (int, float)) else value))
