@@ -40,7 +40,7 @@ _netcdf_out = click.option("--out", required=True, type=DESTINATION, help="The N
 
 
 def _layers(text: str) -> tuple[int, ...]:
-    return tuple(int(units) for units in text.split(","))
+    return tuple(click.INT(units) for units in text.split(","))
 
 
 @fit.command("pco2")

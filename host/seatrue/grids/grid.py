@@ -81,8 +81,8 @@ class Grid:
         place = f"latitude {self.lat.min():g} to {self.lat.max():g}, {across}"
         if self.time_ms is None or self.climatology:
             return place
-        days = self.time_ms.astype("M8[ms]").astype("M8[D]")
-        return f"{place}, {days.min()} to {days.max()}"
+        dates = self.time_ms.astype("M8[ms]").astype("M8[M]" if self.monthly else "M8[D]")
+        return f"{place}, {dates.min()} to {dates.max()}"
 
     def covers(self, time_ms: ArrayLike | None, lat: ArrayLike, lon: ArrayLike) -> list[np.ndarray]:
         """Which times, latitudes and longitudes lie within the grid, cloud and land included."""

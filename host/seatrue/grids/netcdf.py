@@ -5,7 +5,9 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from pathlib import Path
+from typing import Literal
 
+import netCDF4
 import numpy as np
 import pandas as pd
 import xarray as xr
@@ -78,11 +80,22 @@ def grids_in(paths: Iterable[Path], wanted: Callable[[str], object]) -> dict[str
 
 def open_dataset(path: Path) -> xr.Dataset:
     try:
-        return xr.open_dataset(
-            path, engine="netcdf4", decode_times=False, decode_timedelta=False, cache=False
-        )
+        file = xr.backends.CachingFileManager(_open_netcdf, str(path.resolve()), mode="r")
+        store = xr.backends.NetCDF4DataStore(file, mode="r")
+        return xr.open_dataset(store, decode_times=False, decode_timedelta=False, cache=False)
     except (OSError, ValueError) as error:
         raise SeatrueError(f"{path} is not NetCDF, or is cut short. Fetch it again.") from error
+
+
+def _open_netcdf(path: str, mode: Literal["r"]) -> netCDF4.Dataset:
+    """The library would keep tens of MB of each variable, though no time step is read twice."""
+    file = netCDF4.Dataset(path, mode)
+    for variable in file.variables.values():
+        chunks = variable.chunking()
+        if variable.ndim > 2 and isinstance(chunks, list) and chunks[0] == 1:
+            two_steps = 2 * 8 * variable.shape[-1] * variable.shape[-2]
+            variable.set_var_chunk_cache(size=min(two_steps, variable.get_var_chunk_cache()[0]))
+    return file
 
 
 def fields(dataset: xr.Dataset) -> list[str]:
@@ -121,8 +134,8 @@ def _grid(dataset: xr.Dataset, name: str | None, where: str, dated: bool = False
     if name not in names:
         raise SeatrueError(f"{where}: {unknown('field', name, names)}")
     field = dataset[name]
-    dataset = dataset.drop_dims(set(dataset.dims) - set(field.dims))
-    lat, lon, time, depth = (_coordinate(dataset, kind) for kind in _NAMES)
+    own = dataset.drop_dims(set(dataset.dims) - set(field.dims))
+    lat, lon, time, depth = (_coordinate(own, kind) for kind in _NAMES)
     if lat is None or lon is None or not (np.abs(lat) <= 90.001).all() or lon.isnull().any():
         raise SeatrueError(f"{where} has impossible latitudes or longitudes. Give them in degrees.")
     dims = [*(() if time is None else time.dims), *lat.dims, *lon.dims]
@@ -136,6 +149,9 @@ def _grid(dataset: xr.Dataset, name: str | None, where: str, dated: bool = False
         raise SeatrueError(f"{where}: {name} is empty. Fetch it again.")
     time_ms, climatology = None, False
     if time is not None:
+        if time.dtype.kind in "iuf" and (bounds := time.attrs.get("bounds")) in dataset:
+            # Some products date a mean by the end of its period, which is in the next month.
+            time = time.copy(data=dataset[bounds].to_numpy().mean(axis=-1))
         time_ms, climatology = _times(time, where)
         _refuse_repeats(time_ms, where)
     elif dated:

@@ -85,6 +85,11 @@ def analyse(source: str | Path | xr.Dataset, edges: Sequence[float] = ()) -> Ana
     seasonal = seasonal.drop(columns="days").sort_values("month", kind="stable")
     monthly, seasonal, yearly, totals = map(_with_uncertainty, (monthly, seasonal, yearly, totals))
     notes = [data.attrs[key] for key in ("source", "comment") if key in data.attrs]
+    ever = (cell_areas(data) * maps[names[-1]].notnull().to_numpy()).sum() / 1e12
+    if (gaps := 1 - totals["area"][0] / ever) > 0.01:
+        notes.insert(
+            0, f"On average {gaps:.0%} of this sea has no value, and is left out of totals."
+        )
     return Analysis(monthly, seasonal, yearly, totals, maps, notes)
 
 

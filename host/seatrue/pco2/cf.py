@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
@@ -91,10 +92,13 @@ def lazy_dataset(
         meta=np.empty((0,) * 4, np.float32),
         name=f"seatrue-{uuid4()}",
     )
-    data: dict[str, Any] = {
-        name: (("time", "lat", "lon"), stacked[i].astype("i1" if "flag_values" in a else "f4"), a)
-        for i, (name, a) in enumerate(variables.items())
-    }
+    data: dict[str, Any] = {}
+    for i, (name, described) in enumerate(variables.items()):
+        # Indexing `stacked` would spell out a task for every block, and grow with the period.
+        kind = "i1" if "flag_values" in described else "f4"
+        pick, meta = partial(_pick, i, kind), np.empty((0,) * 3, kind)
+        field = da.blockwise(pick, "tyx", stacked, "vtyx", meta=meta)
+        data[name] = (("time", "lat", "lon"), field, described)
     axes = {
         "time": (time_ms.astype("M8[ms]"), {"standard_name": "time", "axis": "T"}),
         "lat": (cells.lat, _named("latitude", "degrees_north", "latitude", axis="Y")),
@@ -112,6 +116,10 @@ def lazy_dataset(
     made = f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ} seatrue {__version__}"
     coords = {name: (name, *axis) for name, axis in axes.items()}
     return xr.Dataset(data, coords, {"Conventions": "CF-1.8", "history": made, **attrs})
+
+
+def _pick(index: int, kind: str, stacks: list[np.ndarray]) -> np.ndarray:
+    return stacks[0][index].astype(kind)
 
 
 def _bounds(centres: np.ndarray, step: float) -> np.ndarray:

@@ -26,6 +26,7 @@ class Chart(NamedTuple):
             axes = figure.add_subplot(*place, aspect="equal")
             axes.xaxis.set_major_formatter(lambda x, _: f"{(x + 180) % 360 - 180:g}°")
             axes.yaxis.set_major_formatter("{x:g}°")
+            axes.locator_params(steps=[1, 2, 3, 6, 10])
             return axes
         axes = figure.add_subplot(*place, projection="polar")
         # Seen from above the pole, east runs clockwise in the south and anticlockwise in the north.

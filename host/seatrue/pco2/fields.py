@@ -103,13 +103,13 @@ class Fields:
 
     def common_months(self, names: Iterable[str]) -> np.ndarray | None:
         """The months that all these grids have, or None if none of them is dated."""
-        used = {key: self.grids[key] for key in map(self._source, names)}
-        dated = {key: grid for key, grid in used.items() if grid.months is not None}
+        used = {key: self.grids[key].months for key in map(self._source, names)}
+        dated = {key: months for key, months in used.items() if months is not None}
         if not dated:
             return None
-        months = reduce(np.intersect1d, [np.asarray(grid.months) for grid in dated.values()])
+        months = reduce(np.intersect1d, dated.values())
         if not len(months):
-            extents = "; ".join(f"{key}: {grid.extent()}" for key, grid in dated.items())
+            extents = "; ".join(f"{key} {own[0]} to {own[-1]}" for key, own in dated.items())
             raise SeatrueError(f"The grids do not overlap in time ({extents}). Use one period.")
         return months
 

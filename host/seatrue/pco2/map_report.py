@@ -81,6 +81,7 @@ def _maps(maps: xr.Dataset, chart: Chart, names: list[str], suffix: str, figure:
             location="bottom" if chart.pole else "right",
             extend="both",
             shrink=0.85,
+            panchor=False,
         )
 
 

@@ -230,7 +230,7 @@ def _flux_fields(
     flux, delta = terms["flux"], terms["delta_fco2"]
     return output_columns("flux", flux, terms["flux_uncertainty"], np.maximum(flags, doubts)) | {
         "flux_shared_uncertainty": np.where(np.isnan(flux), np.nan, terms["sensitivity"] * shared),
-        "fco2": terms["fco2_sea"],
+        "fco2": np.where(np.isnan(values["sst"]), np.nan, terms["fco2_sea"]),
         "delta_fco2": delta,
         "delta_fco2_uncertainty": np.where(np.isnan(delta), np.nan, spread),
     }

@@ -135,28 +135,23 @@ def standard(
     """Values in the quantity's usual unit. The user has `vouched` for `unit`, or a file has."""
     scale, offset = conversion(quantity, unit, label)
     converted = values * scale + offset
+    low, high = LIMITS[quantity]
     if not _plausible(quantity, converted):
-        usual = QUANTITIES[quantity]
-        guesses = {
-            k: c for k, c in usual.units.items() if _plausible(quantity, values * c[0] + c[1])
-        }
-        low, high = LIMITS[quantity]
-        raise SeatrueError(
-            f"{label} runs from {np.nanmin(values):g} to {np.nanmax(values):g}"
-            f"{f' {unit}' if unit else ''}, but {quantity} lies within {low:g} to {high:.4g} "
-            f"{usual.unit}. "
-            + (
-                f"If it is in {_listed(list(guesses)[:1])}, state that unit or convert it."
-                if guesses
-                else "Check that it is the right one, and its unit."
+        usual, remedy = QUANTITIES[quantity], "Check that it is the right one, and its unit."
+        fitting = [k for k, (a, b) in usual.units.items() if _plausible(quantity, values * a + b)]
+        if guess := _listed(fitting[:1]):
+            remedy = (
+                f"If it is in {guess}, convert it or state that in the file. For a flux or a map, "
+                f"--unit {quantity}={guess} does too."
             )
-        )
+        found = f"{np.nanmin(values):g} to {np.nanmax(values):g} {unit}".strip()
+        possible = f"{low} to {round(high)} {usual.unit}".strip()
+        raise SeatrueError(f"{label} runs from {found}, but {quantity} is {possible}. {remedy}")
     if quantity == "ice" and scale != 1 and not vouched and 0.3 < np.nanmax(values, initial=0) <= 1:
         raise SeatrueError(
             f"{label} is labelled {unit!r} but never passes 1, as a fraction would not. Say which "
             "it is, with --unit ice=fraction or --unit ice=%."
         )
-    low, high = LIMITS[quantity]
     return np.where((converted >= low) & (converted <= high), converted, np.nan)
 
 

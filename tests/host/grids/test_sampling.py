@@ -110,6 +110,14 @@ def test_model_calendars(units, calendar, steps):
     assert open_grid(array).months.astype(str).tolist() == ["2001-01", "2001-02"]
 
 
+def test_a_mean_dated_by_its_end_goes_by_its_bounds(tmp_path):
+    dataset = field(1.0, time=[31, 59]).to_dataset()
+    dataset["time_bnds"] = ("time", "nv"), [[0, 31], [31, 59]]
+    dataset.time.attrs.update(units="days since 2001-01-01", bounds="time_bnds")
+    dataset.to_netcdf(tmp_path / "model.nc")
+    assert open_grid(tmp_path / "model.nc").months.astype(str).tolist() == ["2001-01", "2001-02"]
+
+
 def test_cells_average_a_finer_daily_field_over_valid_values():
     rng = np.random.default_rng(1)
     days = np.arange("2020-01-01", "2020-03-01", dtype="M8[D]").astype("M8[ms]")
@@ -129,7 +137,7 @@ def test_colocate_adds_columns_and_units_and_refuses_a_grid_elsewhere(data):
     expected = xr.load_dataset(grids["sst"]).SST.sel(lat=-50.5, lon=339.5).item()
     np.testing.assert_allclose(got.sst, [expected, np.nan])
     assert got.attrs["units"] == {"sst": "degC"}
-    with pytest.raises(SeatrueError, match=r"2021-06-15.* does not overlap .*2021-07-02"):
+    with pytest.raises(SeatrueError, match=r"2021-06.* does not overlap .*2021-07-02"):
         colocate(table[1:], grids)
 
 

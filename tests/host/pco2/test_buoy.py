@@ -10,7 +10,7 @@ def test_a_mooring_with_no_co2_sensor_reports_pco2_and_flux(model, broker, tmp_p
     time = pd.date_range("2020-01-01", periods=40, freq="9D", tz="UTC")
     place = {"lat": -47.0, "lon": 142.0}
     state = simulate.state(time.as_unit("ms").asi8, *map(np.array, place.values()))
-    rows = pd.DataFrame({"time": time, **state}).drop(columns=["xco2", "fco2", "ice"]).round(4)
+    rows = pd.DataFrame({"time": time, **state}).drop(columns=["xco2", "fco2", "ice"])
     rows.loc[5, "sst"] = 33
     host = rows.join(model.outputs(rows.assign(**place)))
     flux = AirSeaFlux(constants={"xco2": 411}).fit(host)

@@ -64,6 +64,14 @@ def test_a_part_year_neither_counts_as_a_year_nor_tilts_the_total(truth):
     assert found.totals.flux[0] == pytest.approx(whole.totals.flux[0], rel=0.02)
 
 
+def test_gaps_in_a_total_are_reported(truth):
+    clouded = truth.assign(
+        flux=truth.flux.where((truth.lon % 10 < 5) | (truth.time.dt.year < 2015))
+    )
+    assert "25% of this sea has no value" in analyse(clouded).notes[0]
+    assert "no value" not in analyse(truth).notes[0]
+
+
 def test_a_cell_of_the_map_equals_a_row_of_a_table(model, month):
     cell = predict_map(model, month, resolution=5).sel(lat=-52.5, lon=2.5).compute()
     row = xr.Dataset(month).sel(lat=-52.5, lon=2.5).to_dataframe().reset_index()
