@@ -35,7 +35,7 @@ def new_boot() -> str:
 
 
 class Delivery:
-    """`connected_ms` and `ordered_ms` are the times of the last connection and order."""
+    """`connected_ms` and `ordered_ms` are the times of the last connection and genuine order."""
 
     def __init__(self, node: "Node", settings: "dict[str, Any]", boot: str) -> None:
         self._node, self._name, self._columns = node, settings["node"], settings["columns"]
@@ -44,7 +44,7 @@ class Delivery:
         self.daily_bytes, self.latest_s, self.health_s, self.summary_s = settings["rates"]
         self.extra_health: dict[str, Any] = {}
         self._open: list[Record] = []
-        self._values = self._opened_ms = self.ordered_ms = self.connected_ms = 0
+        self._values = self._opened_ms = self.connected_ms = self.ordered_ms = 0
         self._alarmed: dict[tuple[str, str], int] = {}
         self._unlogged: list[Record] = []
         now_ms = node.board.now_ms()
@@ -77,17 +77,21 @@ class Delivery:
             )
 
     def add(self, record: "Record") -> None:
-        values = record.values
         if columns := self._columns.get(record.source):
             # MicroPython's dicts have no order, and the store lists columns as they first came.
-            record.values = OrderedDict((c, values.pop(c)) for c in columns if c in values)
+            values, record.values = record.values, OrderedDict()
+            for column in columns:
+                if column in values:
+                    record.values[column] = values.pop(column)
             record.values.update(values)
         if not self._open:
             self._opened_ms = self._node.board.now_ms()
         self._open.append(record)
         if record.source[0] != "_":
             self.messenger.latest[record.source] = record
-        self._values += 3 + sum(len(x) if type(x) is list else 1 for x in record.values.values())
+        self._values += 3
+        for value in record.values.values():
+            self._values += len(value) if type(value) is list else 1
         if self._values >= _FULL_VALUES:
             self.commit()
 
@@ -182,8 +186,10 @@ class Delivery:
         gc.collect()
         self._updates.most_bytes = gc.mem_free() // 3
         self._node.board.feed_watchdog()
+        refused = self._orders.refused.copy()
         self.messenger.replies[:] = [self._orders.handle(message)]
-        self.ordered_ms = self._node.board.now_ms()
+        if self._orders.refused == refused:  # a stranger must not drain the battery
+            self.ordered_ms = self._node.board.now_ms()
 
     def _health(self) -> "dict[str, Any]":
         gc.collect()

@@ -73,7 +73,6 @@ class Board:
         sys.exit(1)
 
     def uart(self, settings: "dict[str, Any]") -> "Any":
-        """Its `read` gives what has come, or None, at once."""
         if not IS_BOARD:
             return _Device(settings["port"])
         if "id" not in settings:
@@ -114,7 +113,10 @@ class Wifi:
         self._station.connect(self._ssid, self._password)
 
     def leave(self) -> None:
-        self._station.active(False)
+        station: Any = self._station
+        station.active(False)
+        if hasattr(station, "deinit"):  # a Pico's radio has power until then
+            station.deinit()
 
     def name_server(self) -> "tuple[str, int] | None":
         """None until the network is joined."""
@@ -129,6 +131,9 @@ class _Device:
         self._poller = select.poll()
         self._poller.register(self._file, select.POLLIN)
         self.write, self.deinit = self._file.write, self._file.close
+
+    def any(self) -> int:
+        return _UART_BYTES
 
     def read(self, most: int) -> bytes:
         data, byte = bytearray(), bytearray(1)  # to ask for more would wait for them

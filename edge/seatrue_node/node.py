@@ -22,6 +22,13 @@ if TYPE_CHECKING:
 _TICK_MS = 1000
 _PAUSE_MS = 10
 _FITS = "calibration.json"
+_UNBROKEN_BYTES = 24_000
+
+
+def _pace_collections() -> None:
+    """Were the heap left to fill, waiting records would lie all over it, and no batch would fit."""
+    gc.collect()
+    gc.threshold(max(gc.mem_free() // 3, gc.mem_free() - _UNBROKEN_BYTES))
 
 
 class Node:
@@ -65,6 +72,7 @@ class Node:
             if not busy:  # while bytes wait their turn, no instrument is overdue
                 self.pipeline.tick(now_ms)
             self.keep_calibrations()
+            _pace_collections()
         self.delivery.keep(now_ms, not any(port.instrument.reader.pending for port in self.ports))
         if talking:
             self.delivery.talk(now_ms)

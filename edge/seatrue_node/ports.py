@@ -29,7 +29,8 @@ class SerialPort:
                 print(self.instrument.name + ": the port is open")
             if command := self._dialogue.due(now_ms):
                 self._uart.write(command)
-            data = self._uart.read(_CHUNK_BYTES)
+            waiting = self._uart.any()  # asked for more, a UART waits while a line streams in
+            data = waiting and self._uart.read(min(waiting, _CHUNK_BYTES))
         except OSError:
             self.close()
             raise

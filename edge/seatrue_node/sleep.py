@@ -14,8 +14,7 @@ if TYPE_CHECKING:
 
 _MEMORY = "sleep.json"
 _REPORT_MS = 45_000  # with no progress
-_LISTEN_MS = 2000
-_NEXT_ORDER_MS = 10_000
+_LISTEN_MS = 3000  # for an order
 _PARTING_MS = 1000
 
 
@@ -34,6 +33,7 @@ class Sleeper:
     def __init__(self, node: "Node", settings: "dict[str, Any]") -> None:
         self._node, self._settings = node, settings
         self._wake_ms = self._report_ms = node.board.now_ms()
+        self._calling_ms: int | None = None  # when the report under way began
         period_ms = max(settings["every_ms"], settings["report_ms"])
         node.delivery.extra_health["period_s"] = period_ms / 1000
 
@@ -49,13 +49,22 @@ class Sleeper:
             calibration.restore(memory["calibrations"][name])
 
     def cycle(self) -> None:
+        """A report that is still under way at the next waking goes on beside the sampling."""
         node, board, settings = self._node, self._node.board, self._settings
         self._sample()
-        if node.delivery.link and self._wake_ms >= self._report_ms:
-            self._report_ms = self._wake_ms + settings["report_ms"]
-            self._report()
+        if node.delivery.link and self._calling_ms is None and self._wake_ms >= self._report_ms:
+            self._report_ms, self._calling_ms = (
+                self._wake_ms + settings["report_ms"],
+                board.now_ms(),
+            )
         every_ms = settings["every_ms"]
         self._wake_ms += (max(board.now_ms() - self._wake_ms, 0) // every_ms + 1) * every_ms
+        while self._calling_ms is not None:
+            now_ms = node.turn(sampling=False)
+            if self._has_reported(self._calling_ms, now_ms):
+                self._hang_up(now_ms)
+            elif now_ms >= self._wake_ms:
+                return
         if settings["deep"] and board.sleeps_deeply:
             self._remember()
             board.sleep_deeply(self._wake_ms - board.now_ms())
@@ -67,7 +76,7 @@ class Sleeper:
         deadline_ms = node.board.now_ms() + settings["awake_ms"]
         wanted = [(p.instrument, p.instrument.records + settings["samples"]) for p in node.ports]
         while any(each.records + bool(each.checks.held) < count for each, count in wanted):
-            if node.turn(talking=False) > deadline_ms:
+            if node.turn(talking=self._calling_ms is not None) > deadline_ms:
                 silent = ", ".join(each.name for each, count in wanted if each.records < count)
                 node.alarm("instrument", f"{silent}: too few samples came within awake_s.")
                 break
@@ -80,32 +89,35 @@ class Sleeper:
         if self._settings["power_pin"] is not None:
             self._node.board.switch(self._settings["power_pin"], on)
 
-    def _report(self) -> None:
-        """Stay while the backlog drains or orders come, but not into the next sample's time."""
-        node, delivery = self._node, self._node.delivery
-        link, messenger = delivery.link, delivery.messenger
+    def _has_reported(self, since_ms: int, now_ms: int) -> bool:
+        """Stay while the backlog drains or orders come."""
+        delivery = self._node.delivery
+        if (
+            now_ms
+            > max(since_ms, delivery.messenger.confirmed_ms, delivery.ordered_ms) + _REPORT_MS
+        ):
+            return True
+        drained = delivery.link and delivery.link.client and not delivery.spool.outbox.pending.runs
+        return (
+            bool(drained) and now_ms > max(delivery.connected_ms, delivery.ordered_ms) + _LISTEN_MS
+        )
+
+    def _hang_up(self, now_ms: int) -> None:
+        board, delivery, link = self._node.board, self._node.delivery, self._node.delivery.link
         assert link
-        now_ms = start_ms = node.board.now_ms()
-        next_ms = max(self._wake_ms + self._settings["every_ms"], start_ms + _REPORT_MS)
-        while now_ms < min(max(start_ms, messenger.confirmed_ms) + _REPORT_MS, next_ms):
-            now_ms = node.turn(sampling=False)
-            listened = now_ms > delivery.connected_ms + _LISTEN_MS and (
-                not delivery.ordered_ms or now_ms > delivery.ordered_ms + _NEXT_ORDER_MS
-            )
-            if link.client and listened and not delivery.spool.outbox.pending.runs:
-                break
         delivery.commit()
         if client := link.client:
-            messenger.send_health(now_ms, online=False)
+            delivery.messenger.send_health(now_ms, online=False)
             client.disconnect()
             try:
-                while node.board.now_ms() < now_ms + _PARTING_MS:
-                    client.poll(node.board.now_ms())
-                    node.board.pause(10)
+                while board.now_ms() < now_ms + _PARTING_MS:
+                    client.poll(board.now_ms())
+                    board.pause(10)
             except OSError:  # the broker has heard, and hung up
                 pass
         link.close()
         delivery.spool.save()
+        self._calling_ms = None
 
     def _remember(self) -> None:
         node, clock = self._node, self._node.pipeline.clock

@@ -15,7 +15,6 @@ from seatrue_shared.wire.batch import Header
 from seatrue_shared.wire.budget import Budget
 from seatrue_shared.wire.outbox import Outbox
 from seatrue_shared.wire.spans import Spans
-from seatrue_shared.wire.topics import Refusal
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -35,6 +34,8 @@ _UPDATE_BYTES = 128 * 1024  # left free for deployed bundles
 _SEGMENTS = 32
 _MOST_SEGMENTS = 128  # each restart begins one, and each takes memory
 _FLIGHT_BYTES = 4096
+_FULL = "The flash is full, so its oldest undelivered records are dropped."
+_GONE = "Records that were to be sent are damaged, or no longer on the flash."
 
 
 def _name(first: int, boot: str, base: int) -> str:
@@ -69,7 +70,7 @@ class Spool:
         if self._segments:
             last = self._segments[-1]
             _, end, _, stop = self._find(last, None)
-            self._appendable = last[1] == boot and stop == last[3]
+            self._appendable = last[1] == boot and stop == last[3] and end >= state.get("end", 0)
         pending = Spans(state.get("pending", ()))
         pending.add(max(state.get("end", 0), self._segments[0][0] if self._segments else 0), end)
         end = max(end, state.get("end", 0))
@@ -81,7 +82,6 @@ class Spool:
         self.lost: int = state.get("lost", 0)
         self.budget = Budget(None, *state.get("budget", ()))
         self.committed = end - self._base
-        self._measure()
         room_bytes = self.used_bytes + shelf.free_bytes()
         self._quota_bytes = min(quota_bytes, max(room_bytes - _UPDATE_BYTES, room_bytes // 2))
         blocks = min(max(self._quota_bytes // _SEGMENTS // _BLOCK_BYTES, 2), _SEGMENTS)
@@ -92,7 +92,6 @@ class Spool:
         frame = struct.pack(_FRAME, len(data), count) + data
         for last_try in (False, True):
             try:
-                self._make_room(len(frame))
                 self._write(frame)
                 self.outbox.committed(count)
                 self.committed += count
@@ -102,8 +101,10 @@ class Spool:
                 if last_try:
                     self.lost += count
                     self._alarm("loss", f"The flash fails ({error}), so new records are dropped.")
-            finally:
-                self._measure()
+
+    @property
+    def used_bytes(self) -> int:
+        return sum(-(-segment[3] // _BLOCK_BYTES) for segment in self._segments) * _BLOCK_BYTES
 
     def read(self, position: int) -> "tuple[int, int, bytes] | None":
         """The batch that holds `position`. What is missing up to there is counted as lost."""
@@ -113,9 +114,9 @@ class Spool:
                 if data and end > position:
                     return first, end, data
                 gone = first if end > position else end
-                self._lose(gone, position + 1, "Records on the flash are damaged.")
+                self._lose(gone, position + 1, _GONE)
                 position = gone - 1
-        self._lose(0, position + 1, "Records on the flash are missing.")
+        self._lose(0, position + 1, _GONE)
         return None
 
     def oldest(self) -> int:
@@ -146,22 +147,22 @@ class Spool:
         its batch if that is sound, and the offset at which it stops."""
         first = end = segment[0]
         start = stop = 0
-        with self._shelf.open(_name(*segment[:3])) as file:
-            while (position is None or end <= position) and stop + _FRAME_BYTES <= segment[3]:
-                file.seek(stop)
-                size, count = struct.unpack(_FRAME, file.read(_FRAME_BYTES))
-                if not count or stop + _FRAME_BYTES + size > segment[3]:
-                    break
-                first, end, start = end, end + count, stop + _FRAME_BYTES
-                stop = start + size
-            file.seek(start)
-            try:
+        try:
+            with self._shelf.open(_name(*segment[:3])) as file:
+                while (position is None or end <= position) and stop + _FRAME_BYTES <= segment[3]:
+                    file.seek(stop)
+                    size, count = struct.unpack(_FRAME, file.read(_FRAME_BYTES))
+                    if not count or stop + _FRAME_BYTES + size > segment[3]:
+                        break
+                    first, end, start = end, end + count, stop + _FRAME_BYTES
+                    stop = start + size
+                file.seek(start)
                 data = file.read(stop - start)
-                header = Header(data)
-                if (header.first, header.end) == (first - segment[2], end - segment[2]):
-                    return first, end, data, stop
-            except Refusal:
-                pass
+            header = Header(data)
+            if (header.first, header.end) == (first - segment[2], end - segment[2]):
+                return first, end, data, stop
+        except (OSError, ValueError):
+            pass
         return first, end, b"", stop
 
     def _write(self, frame: bytes) -> None:
@@ -170,23 +171,20 @@ class Spool:
             self._shelf.append(_name(*segments[-1][:3]), frame)
             segments[-1][3] += len(frame)
             return
+        self._appendable = False
         if segments and segments[-1][0] == self.outbox.end:  # it holds no whole batch
             self._remove(segments[-1])
+        self._make_room(max(len(frame), self._segment_bytes))
         segment = [self.outbox.end, self.boot, self._base, len(frame)]
         self._shelf.write(_name(*segment[:3]), frame)
         segments.append(segment)
         self._appendable = True
 
-    def _measure(self) -> None:
-        self.used_bytes = sum(
-            -(-entry[3] // _BLOCK_BYTES) * _BLOCK_BYTES for entry in self._segments
-        )
-
     def _make_room(self, size: int) -> None:
         segments, outbox = self._segments, self.outbox
         while segments and (
             self.used_bytes + size + _BLOCK_BYTES > self._quota_bytes
-            or len(segments) > _MOST_SEGMENTS
+            or len(segments) >= _MOST_SEGMENTS
             or self.free_bytes() < _SPARE_BYTES + size
         ):
             ends = [segment[0] for segment in segments[1:]] + [outbox.end]
@@ -200,15 +198,10 @@ class Spool:
 
     def _remove(self, segment: "list[Any]") -> None:
         self._shelf.remove(_name(*segment[:3]))
-        self._appendable = self._appendable and segment is not self._segments[-1]
         self._segments.remove(segment)
-        self._measure()
 
     def _lose(self, first: int, end: int, why: str) -> None:
         if count := self.outbox.pending.overlap(first, end):
             self.outbox.pending.remove(first, end)
             self.lost += count
             self._alarm("loss", why)
-
-
-_FULL = "The flash is full, so its oldest undelivered records are dropped."

@@ -1,6 +1,5 @@
 """Starts the node, and starts it afresh after any failure, which it then reports."""
 
-import gc
 import sys
 
 from seatrue_node.hardware import Board
@@ -25,9 +24,6 @@ def main() -> None:
             node.alarm("restart", f"The board restarted after a failure: {failure['text']}")
             node.delivery.commit()
             shelf.remove(_FAILURE)
-        # Were the heap left to fill, waiting records would lie all over it, and no batch would fit.
-        gc.collect()
-        gc.threshold(gc.mem_free() // 3)
         while True:
             step()
     except KeyboardInterrupt:

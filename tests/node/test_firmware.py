@@ -42,7 +42,7 @@ def test_swims_reaches_the_store_equal_to_the_pis_output(data, broker, tmp_path)
 
 
 def test_the_heap_is_flat_over_100_000_records(broker, tmp_path):
-    bench = Bench(tmp_path, broker.url, spool={"quota_mb": 0.3})
+    bench = Bench(tmp_path, broker.url, spool={"quota_mb": 0.3, "commit_s": 0.1})
     with (
         Onlooker(broker.url, "seatrue/+/health") as onlooker,
         Collector(broker.url, bench.store) as collector,
@@ -57,7 +57,6 @@ def test_the_heap_is_flat_over_100_000_records(broker, tmp_path):
             wait_until(lambda seen=seen: len(onlooker.heard()) > seen + 1)
             free.append(onlooker.last("health")["heap_free_bytes"])
         health = onlooker.last("health")
-    print(free)
     assert (health["lost"], health["instruments"]["ctd"]["records"]) == (0, 100_000)
     assert health["spool_mb"] <= 0.3
     assert max(free[1:]) - min(free[1:]) < 2000  # by when the spool has filled

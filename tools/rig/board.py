@@ -58,7 +58,7 @@ class Bench:
         self.store, self.count = folder / "store.db", 0
         ctd = {"name": "ctd", "format": "delimited", "fields": ["", "n", "x"]}
         top["board"] = {"uart": {"ctd": {"id": 1, "tx": 4, "rx": 5}}} | dict(board)
-        top.setdefault("mqtt", {"url": url, "health_s": 0.2})
+        top |= {"mqtt": {"url": url, "health_s": 0.2}} if url else {}
         models = ["gain.bundle"] if models is None else models
         self.folder = built(folder, [ctd | dict(instrument)], models, **top)
         self.clear()

@@ -56,6 +56,9 @@ class UART:
             raise ValueError("bad pin")
         print("uart", number, baudrate, bits, parity, stop, tx.number, rx.number)
 
+    def any(self):
+        return 4096
+
     def read(self, most):
         data = bytearray(most)
         count = _read(self._file, data, most)
