@@ -86,7 +86,7 @@ class Grid:
 
     def covers(self, time_ms: ArrayLike | None, lat: ArrayLike, lon: ArrayLike) -> list[np.ndarray]:
         """Which times, latitudes and longitudes lie within the grid, cloud and land included."""
-        return [weights.any(axis=0) for _, weights in self._brackets(time_ms, lat, lon)]
+        return [weights.sum(axis=0) > 0 for _, weights in self._brackets(time_ms, lat, lon)]
 
     def sample(
         self, time_ms: ArrayLike | None, lat: ArrayLike, lon: ArrayLike, log: bool = False
@@ -137,7 +137,7 @@ class Grid:
             return np.full((len(lat), len(lon)), np.nan)
         total, count = np.zeros((2, down.shape[1], across.shape[1]))
         for step in steps:
-            values = self._window(step, rows, cols)
+            values = self._window(int(step), rows, cols)
             values = change(values) if change else values
             valid = np.isfinite(values)
             np.add(total, values, out=total, where=valid)

@@ -5,7 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import netCDF4
 import numpy as np
@@ -87,7 +87,7 @@ def open_dataset(path: Path) -> xr.Dataset:
         raise SeatrueError(f"{path} is not NetCDF, or is cut short. Fetch it again.") from error
 
 
-def _open_netcdf(path: str, mode: Literal["r"]) -> netCDF4.Dataset:
+def _open_netcdf(path: str, mode: Literal["r"]) -> Any:
     """The library would keep tens of MB of each variable, though no time step is read twice."""
     file = netCDF4.Dataset(path, mode)
     for variable in file.variables.values():

@@ -3,9 +3,10 @@ import pandas as pd
 import pytest
 import xarray as xr
 
-from seatrue import SeatrueError
+from seatrue import SeatrueError, parallel
 from seatrue.pco2 import (
     AirSeaFlux,
+    Pco2Network,
     analyse,
     anomaly_map,
     flux_map,
@@ -208,7 +209,7 @@ def test_the_analysis_command(cli, mapped, tmp_path):
     assert paths["out"].read_text().count("<img") == 2
 
 
-def test_a_cluster_gives_the_same_map(cli, folder, mapped, tmp_path):
+def test_a_cluster_gives_the_same_map_and_fit(cli, folder, mapped, table, quick, tmp_path):
     from distributed import LocalCluster
 
     arguments = [folder / "model", folder / "ocean.nc", "--resolution", 5, "--no-report"]
@@ -217,4 +218,7 @@ def test_a_cluster_gives_the_same_map(cli, folder, mapped, tmp_path):
         address = cluster.scheduler_address
         cli("pco2", "map", *arguments, "--scheduler", address, "--out", tmp_path / "map.nc")
         assert cluster.scheduler.n_tasks >= 12
+        with parallel.cluster(address):
+            fitted = Pco2Network(**quick).fit(table)
+    pd.testing.assert_frame_equal(fitted.scores_, Pco2Network(**quick).fit(table).scores_)
     xr.testing.assert_equal(xr.load_dataset(tmp_path / "map.nc"), xr.load_dataset(mapped))

@@ -65,3 +65,18 @@ def test_a_real_voyage_is_binned(data):
     got = prepare(voyage, target="fCO2SW_UATM", inputs=["TEMP"])
     assert got.samples.sum() == voyage.fCO2SW_UATM.count()
     assert np.average(got.fco2, weights=got.samples) == pytest.approx(voyage.fCO2SW_UATM.mean())
+
+
+def test_a_socat_file_is_binned_by_cruise_without_its_doubtful_rows(cli, tmp_path):
+    header = "Expocode|yr|mon|day|hh|mm|ss|longitude [dec.deg.E]|latitude [dec.deg.N]|sal"
+    header += "|SST [deg.C]|fCO2rec [uatm]|fCO2rec_flag"
+    rows = [
+        f"09AR20150301|2015|03|02|10|{minute}|00.|200.3|-50.2|34.1|8.5|{fco2}|{flag}"
+        for minute, fco2, flag in [(10, 350, 2), (11, 360, 2), (12, 700, 4)]
+    ]
+    text = "\n".join(["SOCAT data report created: 2024-06-01", "", header, *rows, ""])
+    (tmp_path / "socat.tsv").write_text(text.replace("|", "\t"))
+    options = ["--group", "Expocode", "--input", "SST", "--out", tmp_path / "cells.csv"]
+    cli("pco2", "prepare", tmp_path / "socat.tsv", *options)
+    got = read(tmp_path / "cells.csv").drop(columns="time")
+    assert got.to_numpy().tolist() == [[-50.5, -159.5, "09AR20150301", 355, 8.5, 2]]
