@@ -22,7 +22,8 @@ if TYPE_CHECKING:
     from seatrue_node.node import Node
     from seatrue_shared.record import Record
 
-_FULL_VALUES = 160  # a printed value takes about 50 bytes of heap until its batch is encoded
+_MOST_VALUES = 240
+_HEAP_PER_VALUE = 500  # a waiting value takes up to 180 bytes, and encoding needs unbroken room
 _ALARM_REPEAT_MS = 600_000
 _MOST_ALARMS = 5
 _SAVE_MS = 600_000
@@ -45,6 +46,7 @@ class Delivery:
         self.extra_health: dict[str, Any] = {}
         self._open: list[Record] = []
         self._values = self._opened_ms = self.connected_ms = self.ordered_ms = 0
+        self._full_values = 0
         self._alarmed: dict[tuple[str, str], int] = {}
         self._unlogged: list[Record] = []
         now_ms = node.board.now_ms()
@@ -92,16 +94,19 @@ class Delivery:
         self._values += 3
         for value in record.values.values():
             self._values += len(value) if type(value) is list else 1
-        if self._values >= _FULL_VALUES:
-            self.commit()
+        if self._values >= self._full_values > 0:
+            self.commit(last_try=False)
 
-    def commit(self) -> None:
+    def fit_to(self, free_bytes: int) -> None:
+        """Let no more records wait than this much free heap can hold and then encode."""
+        self._full_values = min(1 + free_bytes // _HEAP_PER_VALUE, _MOST_VALUES)
+
+    def commit(self, last_try: bool = True) -> None:
+        """Before the last try, a record that finds no room waits until the others have gone."""
         records, self._open, self._values = self._open + self._unlogged, [], 0
         self._unlogged = []
         if records:
-            self._append(records)
-            if self.messenger.summary:
-                self.messenger.summary.add(records)
+            self._append(records, last_try)
 
     def alarm(self, kind: str, text: str) -> None:
         now_ms, time_ms = self._node.board.now_ms(), self._node.time_ms()
@@ -125,6 +130,7 @@ class Delivery:
         self.describe()
         if waking and not self._unlogged:
             self._open, self._values = [], 0
+        self.commit()  # while the heap is still in one piece
 
     def describe(self) -> None:
         """Put units and provenance on record, ahead of any value that they describe."""
@@ -155,7 +161,7 @@ class Delivery:
             if link.client and not link.client.clogged:
                 self.messenger.send(now_ms)
 
-    def _append(self, records: "list[Record]") -> None:
+    def _append(self, records: "list[Record]", last_try: bool) -> None:
         spool = self.spool
         try:
             data = batch.encode(self._name, spool.boot, spool.committed, records)
@@ -163,9 +169,13 @@ class Delivery:
             data = None
         if data and len(data) <= MOST_BATCH_BYTES:
             spool.append(len(records), data)
+            if self.messenger.summary:
+                self.messenger.summary.add(records)
         elif len(records) > 1:
-            self._append(records[: len(records) // 2])
-            self._append(records[len(records) // 2 :])
+            self._append(records[: len(records) // 2], last_try)
+            self._append(records[len(records) // 2 :], last_try)
+        elif not last_try:
+            self._unlogged += records
         else:
             spool.lost += 1
             self.alarm("loss", "A record is too large for this board, and is dropped.")

@@ -25,12 +25,6 @@ _FITS = "calibration.json"
 _UNBROKEN_BYTES = 24_000
 
 
-def _pace_collections() -> None:
-    """Were the heap left to fill, waiting records would lie all over it, and no batch would fit."""
-    gc.collect()
-    gc.threshold(max(gc.mem_free() // 3, gc.mem_free() - _UNBROKEN_BYTES))
-
-
 class Node:
     """`settings` is what `seatrue board` made of the node file, and has checked."""
 
@@ -64,6 +58,8 @@ class Node:
         board, now_ms = self.board, self.board.now_ms()
         board.feed_watchdog()
         ticking, busy = now_ms >= self._tick_ms, False
+        if ticking and sampling:
+            self._pace_heap()
         for port in self.ports if sampling else ():
             if ticking or port.instrument.name not in self._faults:
                 busy = self._poll(port, now_ms) or busy
@@ -72,7 +68,6 @@ class Node:
             if not busy:  # while bytes wait their turn, no instrument is overdue
                 self.pipeline.tick(now_ms)
             self.keep_calibrations()
-            _pace_collections()
         self.delivery.keep(now_ms, not any(port.instrument.reader.pending for port in self.ports))
         if talking:
             self.delivery.talk(now_ms)
@@ -101,6 +96,13 @@ class Node:
 
     def set_time(self, offset_ms: int) -> None:
         self.pipeline.clock.from_system(offset_ms, True)
+
+    def _pace_heap(self) -> None:
+        """Were the heap left to fill, waiting records would lie all over it, and no batch fit."""
+        gc.collect()
+        free_bytes = gc.mem_free()
+        gc.threshold(max(free_bytes // 3, free_bytes - _UNBROKEN_BYTES))
+        self.delivery.fit_to(free_bytes)
 
     def _poll(self, port: "SerialPort | AnalogPort", now_ms: int) -> bool:
         name = port.instrument.name

@@ -11,13 +11,14 @@ from seatrue_shared.bundle import Bundle
 from seatrue_shared.errors import SeatrueError
 
 MEASURE = """
-import gc, sys
+import gc, micropython, sys
 sys.path.insert(0, sys.argv[2])
 from seatrue_shared.bundle import Bundle
 import seatrue_shared.pipeline
 def used():
     gc.collect()
-    return gc.mem_alloc()
+    print(gc.mem_alloc(), end=" ")
+    micropython.qstr_info()
 def load():
     with open(sys.argv[1], "rb") as file:
         return Bundle(file.read())
@@ -26,10 +27,10 @@ def start():
     for sample in bundle.vectors():
         runner.run(*sample)
     return runner
-before = used()
+used()
 bundle = load()
 runner = start()
-print(used() - before)
+used()
 """
 
 
@@ -43,7 +44,10 @@ def compiled(tmp_path_factory):
 @pytest.mark.parametrize("name", CASES)
 def test_the_estimate_is_near_what_micropython_takes(data, name, micropython, compiled, tmp_path):
     (path := tmp_path / "model.bundle").write_bytes(case(name)[0])
-    measured = int(micropython("-c", MEASURE, path, compiled))
+    lines = micropython("-c", MEASURE, path, compiled).splitlines()
+    # Less the table of names, which belongs to the firmware and grows by leaps.
+    before, after = (int(line.split()[0]) - int(line.split("=")[-1]) for line in lines)
+    measured = after - before
     assert 0.75 < heap_bytes(Bundle(path.read_bytes()), word_bytes=8) / measured < 1.3
 
 

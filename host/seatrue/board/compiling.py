@@ -12,24 +12,28 @@ from seatrue_shared.errors import SeatrueError
 
 
 @cache
-def firmware() -> dict[str, bytes]:
-    """Each .mpy file by its path on the board."""
-    import mpy_cross
-
+def firmware(formats: frozenset[str]) -> dict[str, bytes]:
+    """Each .mpy file by its path on a board whose instruments have these formats."""
     trees = _sources()
+    _keep_formats(trees[Path("seatrue_shared/formats/catalog.py")], formats)
     while _drop_unused(list(trees.values())):
         pass
-    files = {}
+    return {
+        f"lib/{name.with_suffix('.mpy').as_posix()}": _compiled(name, tree)
+        for name, tree in trees.items()
+    }
+
+
+def _compiled(name: Path, tree: ast.Module) -> bytes:
+    import mpy_cross
+
+    _inline_constants(tree)
     with tempfile.TemporaryDirectory() as scratch:
         source = Path(scratch, "source.py")
-        for name, tree in trees.items():
-            _inline_constants(tree)
-            source.write_text(ast.unparse(tree), encoding="utf-8")
-            if mpy_cross.run("-O3", "-s", name.stem, str(source)).wait():
-                raise SeatrueError(f"mpy-cross cannot compile {name}. Upgrade mpy-cross.")
-            compiled = source.with_suffix(".mpy").read_bytes()
-            files[f"lib/{name.with_suffix('.mpy').as_posix()}"] = compiled
-    return files
+        source.write_text(ast.unparse(tree), encoding="utf-8")
+        if mpy_cross.run("-O3", "-s", name.stem, str(source)).wait():
+            raise SeatrueError(f"mpy-cross cannot compile {name}. Upgrade mpy-cross.")
+        return source.with_suffix(".mpy").read_bytes()
 
 
 def _sources() -> dict[Path, ast.Module]:
@@ -48,6 +52,15 @@ def _is_for_types(statement: ast.stmt) -> bool:
         case ast.If(test=ast.Name("TYPE_CHECKING")) | ast.Assign([ast.Name("TYPE_CHECKING")]):
             return True
     return False
+
+
+def _keep_formats(catalog: ast.Module, formats: frozenset[str]) -> None:
+    for statement in catalog.body:
+        match statement:
+            case ast.AnnAssign(ast.Name("CATALOG"), value=ast.Dict(keys, values)):
+                for i in reversed(range(len(keys))):
+                    if ast.literal_eval(keys[i] or "") not in formats:
+                        del keys[i], values[i]
 
 
 def _drop_unused(trees: list[ast.Module]) -> bool:

@@ -49,7 +49,7 @@ def build(node_file: str | Path, out: str | Path, device: str | None = None) -> 
             raise SeatrueError(f"A board needs to know more. First {remedy}")
         contents.notes.append(f"This folder runs on the unix port alone. For a board, {remedy}")
     try:
-        _write(firmware() | contents.files | {"main.py": _MAIN}, out)
+        _write(firmware(contents.formats) | contents.files | {"main.py": _MAIN}, out)
     except OSError as error:
         raise SeatrueError(f"Cannot write {out}: {error.strerror}. Choose another.") from error
     if device:

@@ -52,7 +52,7 @@ def memory_note(bundle: Bundle, size_bytes: int) -> str:
 def heap_bytes(bundle: Bundle, word_bytes: int = 4) -> int:
     """What the bundle holds while it runs. Words have 4 bytes on a board, and 8 on a laptop."""
     manifest = bundle.manifest
-    blocks = _blocks(manifest, word_bytes) + _OUTPUT_BLOCKS * len(bundle.outputs)
+    blocks: float = _blocks(manifest, word_bytes) + _OUTPUT_BLOCKS * len(bundle.outputs)
     for step in manifest["steps"]:
         blocks += _STEP_BLOCKS + 1.25 * _floats_kept(step)
         blocks += _LARGE_STEP_BLOCKS.get(step["op"], 0)

@@ -40,6 +40,7 @@ class Contents:
     files: dict[str, bytes] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     lacking: list[str] = field(default_factory=list)
+    formats: frozenset[str] = frozenset()
 
 
 def read_node_file(path: Path) -> Contents:
@@ -52,6 +53,7 @@ def read_node_file(path: Path) -> Contents:
     unused_sink = SimpleNamespace(alarm=None, set_clock=None)
     pipeline = Pipeline(top, lambda table: _load(table, contents), cast(Any, unused_sink))
     instruments = list(pipeline.instruments.values())
+    contents.formats = frozenset(each.table.text("format") for each in instruments)
     key = delivery.key(node)
     settings = {
         "version": VERSION,

@@ -30,7 +30,7 @@ _BAUD_HINT = "Check the baud rate, the parity and the wiring."
 
 
 def _text(line: bytes) -> str:
-    return bytes([b if 32 <= b < 127 or b == 9 else 127 for b in line]).decode()
+    return bytes(b if 32 <= b < 127 or b == 9 else 127 for b in line).decode()
 
 
 def _without_signs(line: bytes) -> bytes:

@@ -1,3 +1,0 @@
-from seatrue_shared.names import unknown
-
-__all__ = ["unknown"]
