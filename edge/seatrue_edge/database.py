@@ -2,6 +2,7 @@
 
 import os
 import sqlite3
+from contextlib import suppress
 from pathlib import Path
 
 from seatrue_shared.errors import FormatError
@@ -45,3 +46,14 @@ def prepare(db: sqlite3.Connection, path: Path, kind: str, version: int, schema:
             f"BEGIN; {schema}; PRAGMA application_id = {APPLICATION_IDS[kind]}; "
             f"PRAGMA user_version = {version}; COMMIT"
         )
+
+
+def reserve_log(db: sqlite3.Connection, path: Path, pages: int) -> None:
+    """Give the write-ahead log its full size now, in zeros, which SQLite takes for its end.
+
+    A commit then writes no metadata, and finds room in the log when the disk is full.
+    """
+    db.execute(f"PRAGMA wal_autocheckpoint = {pages}")
+    frame_bytes = db.execute("PRAGMA page_size").fetchone()[0] + 24
+    with suppress(OSError), open(f"{path}-wal", "ab") as log:
+        log.write(bytes(max(0, (pages + 16) * frame_bytes - log.tell())))

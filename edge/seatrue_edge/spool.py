@@ -27,6 +27,7 @@ from seatrue_shared.wire.topics import Refusal
 VERSION = 1
 FILE_NAME = "spool.sqlite"
 PAGE_BYTES = 1024  # a commit writes three or four pages, however little it holds
+_LOG_PAGES = 250
 MEMORY_BYTES = 8_000_000
 _SPARE_DISK_BYTES = 32_000_000
 _SCHEMA = """
@@ -139,6 +140,7 @@ class Spool:
         self._db.execute("PRAGMA cache_size = -256")
         self._db.execute("PRAGMA secure_delete = OFF")  # some builds would overwrite what goes
         database.prepare(self._db, self.path, "spool", VERSION, _SCHEMA)
+        database.reserve_log(self._db, self.path, _LOG_PAGES)
         self._laid_out, self._boot_saved, self._saved_state = True, False, ""
         self.used_bytes = self._used_bytes()
 
