@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 from sklearn.base import RegressorMixin
-from sklearn.utils.validation import check_is_fitted
 
 from seatrue import columns
 from seatrue.channels import channel_matrix, channel_values, find_channels, span
@@ -217,7 +216,6 @@ class SpectralCalibration(RegressorMixin, Model):
         return [float(w) if u else None for w, u in zip(self.channels_, self.used_, strict=True)]
 
     def _spectra(self, X: Any) -> tuple[pd.DataFrame, np.ndarray]:
-        check_is_fitted(self, "predictor_")
         table = self._table(X, self.channels_)
         spectra = channel_matrix(table, self._wanted())
         spectra = spectra if self.used_.all() else spectra[:, self.used_]

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from seatrue.channels import listed, span
-from seatrue.report import BLUE, GREY, ORANGE, Report, thinned
+from seatrue.report import BLUE, GREY, ORANGE, Report, labelled, thinned
 from seatrue.spectral.merit import channel_noise, figures_of_merit
 from seatrue.spectral.methods import score_table
 from seatrue.spectral.predictor import Fit
@@ -18,6 +18,7 @@ from seatrue.storage import stored
 if TYPE_CHECKING:
     from seatrue.spectral.calibration import SpectralCalibration
 
+_NO_SKILL = 0.9  # RMSECV over the deviation of the lab values
 _SYMBOLS = {"components": "h", "penalty": "λ", "basis_size": "splines", "order": "penalty order"}
 _SPLITS = {"third": "every third", "random": "at random", "group": "by group"}
 
@@ -53,6 +54,8 @@ def collect(
     notes = [f"{len(y):,} samples, {span(model.wavelengths_)}.", *samples.notes]
     if held.any():
         how = _SPLITS.get(str(model.split), "by Kennard-Stone")
+        if model.split == "third" and samples.units.max() + 1 < len(y):
+            how += " set of rows that stay together"
         notes.append(
             f"The table's models were fitted on {np.sum(~held):,} samples and scored on the other "
             f"{held.sum():,} ({how}). The saved model was then fitted on all."
@@ -89,6 +92,11 @@ def report(model: "SpectralCalibration") -> Report:
         f"Saved model: {model.method} ({_in_words(model.settings_)}). Its RMSECV is "
         f"{model.rmsecv_:.3g}{unit}, and its 90% interval ±{model.uncertainty_:.3g}{unit}.",
     )
+    if model.rmsecv_ > _NO_SKILL * model.sd_:
+        page.summary.append(
+            "Warning: on held-out samples, these spectra do hardly better than the mean lab "
+            "value. Check that each lab value stands beside its own spectrum."
+        )
     scores = found.scores.copy()
     if "r" in scores:  # three digits would show every good calibration as 1
         scores["r"] = scores["r"].map("{:.4f}".format, na_action="ignore")
@@ -100,7 +108,7 @@ def report(model: "SpectralCalibration") -> Report:
         "samples: trust these. PSR-NAS is cross-validated in at most ten folds.",
         headline=True,
     )
-    label = f"{model.target_} ({model.unit_})" if unit else model.target_
+    label = labelled(model.target_, model.unit_)
     page.figure("Predicted against measured", partial(_draw_points, found.points, label), height=4)
     if any(found.curves.values()):
         page.figure(

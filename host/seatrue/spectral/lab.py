@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-import pyarrow
 
 from seatrue import columns, files
 from seatrue.channels import channel_count
@@ -26,7 +25,6 @@ def read_samples(
         return tables[some[0]] if len(some) == 1 else files.read(some, combine="stack", **reading)
 
     spectra = stacked([path for path in tables if path not in lab_paths])
-    pyarrow.default_memory_pool().release_unused()  # the parser keeps more than the table takes
     if not lab_paths:
         return spectra, sample
     lab = stacked(lab_paths)

@@ -6,12 +6,18 @@ import numpy as np
 import pandas as pd
 
 from seatrue.channels import FEWEST_CHANNELS, listed, span
-from seatrue.spectral.preprocessing import in_blocks, to_absorbance
+from seatrue.spectral.classic import fit_ridge
+from seatrue.spectral.copies import near_copies
+from seatrue.spectral.preprocessing import View, in_blocks, to_absorbance
 from seatrue.spectral.splits import inseparable
+from seatrue.validation import rms
 from seatrue_shared.errors import SeatrueError
 
 FEWEST_SAMPLES = 8
 _WILD = 20  # times what nine spectra in ten stay within
+_FAR = 3  # times the span of the central 80% of the lab values
+_SKILL = 0.7  # RMSECV over the deviation of what is fitted
+_RICH = 0.8  # the rank, as a share, that a spectrum needs to bear out a far lab value
 _MOST_MISSING = 0.1  # a channel that fails more often costs more rows than it is worth
 
 
@@ -61,6 +67,12 @@ def gather(
         notes.append(
             f"Left out, with a spike or far from all others: data rows {listed(wild + 1)}."
         )
+    if len(mistyped := _mistyped(spectra, y, rows, used)):
+        rows = np.setdiff1d(rows, mistyped)
+        notes.append(
+            "Left out, with a lab value far from all others and a spectrum that is not: "
+            f"data rows {listed(mistyped + 1)}."
+        )
     scans = spectra if len(rows) == len(y) and used.all() else spectra[np.ix_(rows, used)]
     owner = pd.factorize(owner[rows])[0]
     first = rows[np.unique(owner, return_index=True)[1]]
@@ -77,9 +89,9 @@ def gather(
     if np.ptp(y[first]) == 0:
         raise SeatrueError(f"Every lab value is {y[first[0]]:g}. Add samples that differ.")
     labels = [] if groups is None else [groups[first]]
-    if ids is None and groups is None and (replicates := _undeclared(x, y[first])) is not None:
-        labels.append(replicates)
-        notes.append("Rows that share a lab value look like replicates, and kept to one fold.")
+    if groups is None:
+        labels, found = near_copies(x, y[first])
+        notes += found
     return Samples(x, y[first], inseparable(x, *labels), scans, owner, rows, used, notes)
 
 
@@ -94,17 +106,24 @@ def _wild(spectra: np.ndarray, rows: np.ndarray, used: np.ndarray) -> np.ndarray
     return rows[((sizes > _WILD * usual) & (usual > 1e-9 * abs(median).max())).any(axis=0)]
 
 
-def _undeclared(x: np.ndarray, y: np.ndarray) -> np.ndarray | None:
-    """Labels for what look like replicate scans. Split apart, they would flatter every score."""
-    values, label, counts = np.unique(y, return_inverse=True, return_counts=True)
-    if len(values) < FEWEST_SAMPLES or np.mean(counts[label] > 1) < 0.8:
-        return None
-    order = np.argsort(y, kind="stable")[:500]
-    steps, same = np.linalg.norm(np.diff(x[order], axis=0), axis=1), np.diff(y[order]) == 0
-    if same.any() and not same.all() and np.median(steps[same]) > 0.8 * np.median(steps[~same]):
-        return None  # no more alike than other samples: the values are merely rounded
-    common = counts[label] > len(y) / 4  # such as a detection limit, which is no one sample
-    return np.where(common, len(y) + np.arange(len(y)), label)
+def _mistyped(spectra: np.ndarray, y: np.ndarray, rows: np.ndarray, used: np.ndarray) -> np.ndarray:
+    """Rows whose lab value is far from all others although their spectrum is not, as when a
+    decimal point slips. A rich sample stays: the others' calibration ranks it high, however steep
+    the response."""
+    if len(rows) < FEWEST_SAMPLES:
+        return rows[:0]
+    low, middle, high = np.quantile(y[rows], [0.1, 0.5, 0.9], method="nearest")
+    far = (np.abs(y[rows] - middle) > _FAR * (high - low)) & (high > low)
+    if not far.any():
+        return rows[:0]
+    odd, rest = rows[far], rows[~far][:: 1 + len(rows) // 500]
+    view = View(spectra[np.ix_(rest, used)], np.flatnonzero(used))
+    ranks = pd.Series(y[rest]).rank(pct=True).to_numpy()
+    fit = fit_ridge(view, ranks, np.arange(len(rest)))
+    if rms(fit.errors) > _SKILL * ranks.std():  # these spectra cannot tell
+        return rows[:0]
+    predicted = fit.predictor.predict(spectra[np.ix_(odd, used)])
+    return odd[np.where(y[odd] > middle, predicted, 1 - predicted) < _RICH]
 
 
 def _usable(

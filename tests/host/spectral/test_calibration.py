@@ -157,6 +157,48 @@ def test_undeclared_replicates_stay_in_one_fold(scans):
     assert "replicates" not in " ".join(quick(NEW.round({"nitrate": 0})).report().summary)
 
 
+def test_replicates_of_some_samples_or_with_their_own_lab_values_stay_in_one_fold(scans):
+    some = scans[(scans.index < 15) | ~scans.index.duplicated()]
+    own = TABLE.loc[scans.index].assign(nitrate=scans.nitrate + np.arange(240) / 1e4)
+    own[CHANNELS] += np.random.default_rng(0).normal(0, 1e-5, (240, 48))
+    for table in (some, own):
+        assert quick(table).rmsecv_ == pytest.approx(quick(table, group="bottle").rmsecv_)
+
+
+def test_a_time_series_is_held_out_in_blocks_but_a_sorted_table_is_not():
+    """The lab value wanders independently of the spectra, so any skill is a leak."""
+    ratios = []
+    for walks in np.random.default_rng(0).normal(size=(6, 150, 49)).cumsum(axis=1):
+        x, y = walks[:, 1:], walks[:, 0]
+        fitted = SpectralCalibration("ridge", split=None).fit(x, y)
+        leaky = SpectralCalibration("ridge", split=None).fit(x, y, groups=np.arange(150))
+        ratios.append(fitted.rmsecv_ / leaky.rmsecv_)
+        assert "as in a time series" in " ".join(fitted.report().summary)
+    assert np.mean(ratios) > 2
+    standards = np.outer(np.arange(60), X[0])
+    fitted = SpectralCalibration("ridge", split=None).fit(standards, np.arange(60))
+    assert "time series" not in " ".join(fitted.report().summary)
+
+
+@pytest.mark.parametrize("typed", [-999, 250])
+def test_a_mistyped_lab_value_does_not_reach_the_fit(typed):
+    row = abs(Y - 25).argmin()
+    fitted = quick(TABLE.assign(nitrate=TABLE.nitrate.mask(TABLE.index == row, typed)))
+    assert f"a spectrum that is not: data rows {row + 1}." in " ".join(fitted.report().summary)
+    assert fitted.predict(NEW) == pytest.approx(quick(TABLE.drop(index=row)).predict(NEW))
+
+
+def test_a_rich_sample_is_kept():
+    rich = TABLE.assign(nitrate=np.exp(Y / 6))
+    rich.loc[Y.argmax(), "nitrate"] *= 3
+    assert quick(rich).report().summary[0].startswith("60 samples")
+
+
+def test_lab_values_beside_the_wrong_spectra_draw_a_warning(model):
+    assert "hardly better" in quick(TABLE.assign(nitrate=np.roll(Y, 1))).report().summary[-1]
+    assert "hardly better" not in model.report().summary[-1]
+
+
 @pytest.mark.parametrize("kind", SPLITS)
 def test_splits_hold_out_a_third_and_part_no_group_or_copy(kind):
     x, groups = np.vstack([X, X[:1]]), np.append(np.arange(60) // 2, 99)

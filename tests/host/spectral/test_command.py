@@ -77,4 +77,7 @@ def test_real_spectra_join_their_lab_sheet(cli, data, tmp_path):
     assert "Figures of merit" in (tmp_path / "m.html").read_text(encoding="utf-8")
     cli("predict", tmp_path / "m", files[0], "--out", tmp_path / "out.csv")
     assert pd.read_csv(tmp_path / "out.csv").TFe_mgL_predicted.count() == 84
+    assert "as in a time series" in " ".join(said.split())
+    options = ["--target", "TFe_mgL", "--group", "time", "--no-report"]  # each row by itself
+    cli("fit", "spectral", *files, *options, "--out", tmp_path / "m")
     assert seatrue.load(tmp_path / "m").scores_.RPD["auto"] > 3
