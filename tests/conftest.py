@@ -1,5 +1,6 @@
 """Real parts as fixtures. A test skips where its part is missing, and a skip fails in CI."""
 
+import logging
 import os
 import shutil
 import subprocess
@@ -27,6 +28,12 @@ def pytest_runtest_makereport():
     if report.skipped and os.environ.get("CI"):
         report.outcome, report.longrepr = "failed", f"No test may skip in CI: {report.longrepr}"
     return report
+
+
+@pytest.fixture(autouse=True)
+def log_level():
+    """A command that runs in this process sets it."""
+    logging.getLogger("seatrue").setLevel(logging.NOTSET)
 
 
 @pytest.fixture(scope="session")

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from seatrue.names import unknown
 from seatrue_shared.errors import SeatrueError
+from seatrue_shared.names import unknown
 
 NO_TIME = np.iinfo(np.int64).min
 _UNIT = re.compile(

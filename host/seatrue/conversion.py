@@ -11,11 +11,12 @@ import pandas as pd
 
 from seatrue import streaming
 from seatrue.atomic import replacing
-from seatrue.names import unknown
 from seatrue.program import Output, Program, Spec, floats
+from seatrue.storage import load
 from seatrue_edge.bundles import EXTRA_STEPS
 from seatrue_shared import __version__, bundle
 from seatrue_shared.errors import SeatrueError
+from seatrue_shared.names import unknown
 
 if TYPE_CHECKING:
     from seatrue.model import Model
@@ -57,9 +58,11 @@ class Conversion:
 
 
 def convert(
-    model: "Model", out: str | Path, target: str = "pi", quantize: str = "int16x8"
+    model: "Model | str | Path", out: str | Path, target: str = "pi", quantize: str = "int16x8"
 ) -> Conversion:
-    """Write `model` as a bundle, unless that would add materially to its error."""
+    """Write a model, or its file, as a bundle, unless that would add materially to its error."""
+    if isinstance(model, str | Path):
+        model = load(model)
     if target not in TARGETS:
         raise SeatrueError(unknown("target", target, TARGETS))
     program = model.program(target, quantize)

@@ -16,22 +16,51 @@ from seatrue_shared.runner import limits
 RANGE_MARGIN = 0.05  # of the span: the extremes of one sample fall short of the population's
 HOLD_SAMPLES = 10
 _QUANTILE_ROWS = 20_000
+_TAIL_STEP = 0.5  # of the range so far
 
 
-def trusted_range(name: str, values: np.ndarray, role: str = "Input") -> tuple[float, float]:
-    """The least and greatest training value, but for spikes far outside the central 98%."""
+def spikes(values: np.ndarray) -> np.ndarray:
+    """Which values lie far outside the central 98%."""
+    present = values[np.isfinite(values)]
+    if not len(present):
+        return np.zeros(len(values), dtype=bool)
+    low, high = np.quantile(present[:: 1 + len(present) // _QUANTILE_ROWS], [0.01, 0.99])
+    return (np.abs(values - (low + high) / 2) > 1.5 * (high - low)) & (high > low)
+
+
+def lone_spikes(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Where just one of two sensors of the same thing spikes. What both see is a real event."""
+    both = np.isfinite(first + second)
+    return spikes(np.where(both, first, np.nan)) != spikes(np.where(both, second, np.nan))
+
+
+def _with_tail(values: np.ndarray, low: float, high: float) -> float:
+    """`high`, raised through excursions that last and that climb in small steps, as rain does."""
+    above = np.pad(values > high, 1)
+    tail = np.append(high, np.sort(values[above[1:-1] & (above[:-2] | above[2:])]))
+    joined = np.diff(tail) <= _TAIL_STEP * (tail[:-1] - low)
+    return float(tail[np.cumprod(joined).sum()])
+
+
+def trusted_range(
+    name: str, values: np.ndarray, role: str = "Input", tails: bool = False
+) -> tuple[float, float]:
+    """The least and greatest training value, but for `spikes`.
+
+    With `tails`, values are in time order, and a skewed quantity keeps its rare events.
+    """
     present = values[np.isfinite(values)]
     if not len(present):
         raise SeatrueError(f"{role} {name!r} has no values in the training rows. Leave it out.")
-    low, high = np.quantile(present[:: 1 + len(present) // _QUANTILE_ROWS], [0.01, 0.99])
-    if high > low:
-        present = present[np.abs(present - (low + high) / 2) <= 1.5 * (high - low)]
+    present = present[~spikes(present)]
     low, high = present.min(), present.max()
     if low == high:
         raise SeatrueError(
             f"{role} {name!r} is constant ({low:g}) in the training rows, so nothing can be "
             "learnt from it. Leave it out, or train on rows in which it varies."
         )
+    if tails:
+        return -_with_tail(-values, -high, -low), _with_tail(values, low, high)
     return float(low), float(high)
 
 
@@ -51,13 +80,14 @@ class Gate:
         step_ms: float = 0,
         unbounded: Collection[str] = (),
         optional: Collection[str] = (),
+        tails: bool = False,
     ) -> "Gate":
         """Learn each input's range. Dropouts are bridged only if the rows have a time step."""
         specs = []
         for name in names:
             spec: Spec = {"name": name, "unit": columns.unit(table, name)}
             if name not in unbounded:
-                low, high = trusted_range(name, columns.numbers(table, name))
+                low, high = trusted_range(name, columns.numbers(table, name), tails=tails)
                 margin = RANGE_MARGIN * (high - low)
                 spec["range"] = [low - margin, high + margin]
             if step_ms:

@@ -9,13 +9,19 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
+from sklearn.exceptions import NotFittedError
 
 from seatrue import storage
 from seatrue.program import Program
+from seatrue_shared.errors import SeatrueError
 from seatrue_shared.flags import MISSING
 
 if TYPE_CHECKING:
     from seatrue.report import Report
+
+
+class NotFitted(SeatrueError, NotFittedError):
+    """Also an AttributeError, so that `hasattr` still works."""
 
 
 class Model(BaseEstimator, ABC):
@@ -27,6 +33,18 @@ class Model(BaseEstimator, ABC):
 
     examples_: pd.DataFrame
     sources_: Sequence[str] = ()
+
+    def _need_fit(self) -> None:
+        if "examples_" not in vars(self):
+            raise NotFitted(f"This {type(self).__name__} is not fitted. Call fit first.")
+
+    if not TYPE_CHECKING:  # or the checker would accept any attribute
+
+        def __getattr__(self, name: str) -> object:
+            """Whatever asks for a fit's results before a fit gets one clear error."""
+            if name.endswith("_") and not name.startswith("_"):
+                self._need_fit()
+            return object.__getattribute__(self, name)
 
     @abstractmethod
     def outputs(self, table: pd.DataFrame) -> pd.DataFrame:
@@ -45,6 +63,7 @@ class Model(BaseEstimator, ABC):
         return self.outputs(table)
 
     def save(self, path: str | Path) -> None:
+        self._need_fit()
         storage.save(self, path)
 
 

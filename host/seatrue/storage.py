@@ -7,6 +7,7 @@ VERSION and migrate here; tests/stored holds files from each release that must s
 
 import math
 from collections.abc import Callable
+from datetime import date
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -63,6 +64,8 @@ def _encode(item: Any) -> Any:
         fields = item._asdict() if hasattr(item, "_asdict") else vars(item)
         return ["object", _NAMES[type(item)], {k: _encode(v) for k, v in fields.items()}]
     match item:
+        case date() | np.datetime64():
+            return ["time", pd.Timestamp(item).isoformat()]
         case np.generic():
             return _encode(item.item())
         case float() if not math.isfinite(item):
@@ -71,7 +74,7 @@ def _encode(item: Any) -> Any:
             return item
         case bytes():
             return ["bytes", item]
-        case list() | tuple():
+        case list() | tuple() | range():
             return ["list" if isinstance(item, list) else "tuple", [_encode(v) for v in item]]
         case dict():
             return ["dict", [[_encode(k), _encode(v)] for k, v in item.items()]]
@@ -79,8 +82,6 @@ def _encode(item: Any) -> Any:
             return ["array", item.dtype.str, item.shape, item.tobytes()]
         case np.ndarray():
             return ["objects", [None if pd.isna(v) else _encode(v) for v in item.tolist()]]
-        case pd.Timestamp():
-            return ["time", item.isoformat()]
         case pd.Series() | pd.Index() if isinstance(item.dtype, pd.DatetimeTZDtype):
             return ["times", _encode(pd.DatetimeIndex(item).tz_convert(None).to_numpy())]
         case pd.Series() | pd.Index():

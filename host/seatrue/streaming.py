@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from seatrue import columns
+from seatrue import columns, units
 from seatrue.channels import channel_matrix
 from seatrue.gate import input_flags
 from seatrue.program import Spec
@@ -21,7 +21,9 @@ _CHUNK_ROWS = 4096
 
 def run_bundle(path: str | Path, table: pd.DataFrame) -> pd.DataFrame:
     """The bundle's outputs for each row, on the table's own index."""
-    return run_manifest(open_bundle(Path(path))[0].manifest, table)
+    manifest = open_bundle(Path(path))[0].manifest
+    units.check(manifest["inputs"], table)
+    return run_manifest(manifest, table)
 
 
 def input_values(spec: Spec, table: pd.DataFrame) -> np.ndarray:

@@ -1,4 +1,5 @@
 import re
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -9,7 +10,8 @@ from seatrue.validation import rms
 
 
 def test_the_demo_recovers_the_simulated_truth_through_a_real_node(cli, tmp_path):
-    printed = cli("demo", "--out", tmp_path)
+    recipe = Path(__file__).parents[2] / "models" / "bias.toml"
+    printed = cli("demo", "--out", tmp_path, "--recipe", recipe)
     records, truth = pd.read_csv(tmp_path / "records.csv"), example().query("valve == 0")
     assert list(pd.to_datetime(records.time)) == list(truth.time)
     assert rms(records.mz32_corrected - truth.oxygen.to_numpy()) < 0.5

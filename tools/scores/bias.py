@@ -10,6 +10,11 @@ from seatrue.validation import coverage, rms
 
 SWIMS_INPUTS = ["pressure", "water_temp", "board_temp", "sample_temp", "mz5", "mz18"]
 SWIMS_TRAINING_ROWS = 1953
+_PLAIN = {"drift": "off", "memory": False, "robust": False, "select": False}
+BASELINES = {
+    "Linear": {**_PLAIN, "forms": dict.fromkeys(SWIMS_INPUTS, "linear")},
+    "Plain GAM (GCV, no drift)": {**_PLAIN, "penalty": "gcv"},
+}
 COLOCATIONS = {"o3": "o3", "pm25": "pm25", "winkler": "oxygen_volts"}
 
 
@@ -52,6 +57,10 @@ def run():
         score = swims_score(model, table)
         yield Row(f"GAM, {target}: error, %", score["error"], "0.32" if target == "mz32" else "")
         yield Row(f"GAM, {target}: coverage of the 90% interval", score["coverage"])
+        for name, options in BASELINES.items():
+            model = GamBias(target, SWIMS_INPUTS, "time", **options)
+            score = swims_score(model.fit(table[:SWIMS_TRAINING_ROWS]), table)
+            yield Row(f"{name}, {target}: error, %", score["error"])
     for name in COLOCATIONS:
         ratio, covered = colocation_score(name)
         yield Row(f"GAM, {name} co-location: RMSE over linear regression's", ratio, "1.1")

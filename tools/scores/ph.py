@@ -12,6 +12,7 @@ from seatrue.validation import blocks, coverage, folds, rms
 
 SITES = ("inlet", "creek")
 DRIFT_A_DAY = 0.02
+ROWS_A_DAY = 96
 
 
 def load(site):
@@ -60,6 +61,22 @@ def drift(table):
     return episodes(healthy.to_numpy()), days.max(), delays
 
 
+def short_records(table, days):
+    """Fit `days` of rows, every three weeks, and score the good rows of as many days after.
+
+    Returns the mean coverage of the 90% interval, and the mean share of rows in a false alarm.
+    """
+    rows, shares = days * ROWS_A_DAY, []
+    for start in range(0, len(table) - 2 * rows, 21 * ROWS_A_DAY):
+        later = table[start + rows : start + 2 * rows]
+        got = PhModel().fit(table[start : start + rows]).outputs(later)
+        good = got[got.ph_predicted_flag == 1]
+        if len(good):
+            covered = coverage(good.ph_departure, good.ph_predicted_uncertainty)
+            shares.append((covered, good.ph_departed.mean()))
+    return np.mean(shares, axis=0)
+
+
 def run():
     ratios = []
     for site in SITES:
@@ -79,6 +96,10 @@ def run():
         yield Row(f"pH {site}: false alarms in the last {days:.0f} days", alarms)
         for sign, delay in zip("+-", delays, strict=True):
             yield Row(f"pH {site}: days to flag a drift of {sign}{DRIFT_A_DAY} a day", delay)
+        for length in (14, 30):
+            covered, alarmed = 100 * short_records(table, length)
+            yield Row(f"pH {site}: fitted on {length} days, % within the interval", covered)
+            yield Row(f"pH {site}: fitted on {length} days, % in a false alarm", alarmed)
         merged = five_classes(table)
         yield Row(f"pH {site}: majority class, accuracy %", majority_accuracy(merged))
         for method in ("mlr", "softmax", "svm"):

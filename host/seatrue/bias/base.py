@@ -6,30 +6,24 @@ the bias. The signal is never among its correlates, so a real change in the wate
 
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import Any, Protocol, Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from sklearn.base import RegressorMixin
 
-from seatrue import columns, validation
-from seatrue.bias import report
+from seatrue import columns, units, validation
+from seatrue.bias import naming, report
 from seatrue.bias.calibration import Calibration, daily_offsets
-from seatrue.bias.run import (
-    DRIFT_REACH,
-    Run,
-    in_time_order,
-    reordered,
-    usual_step_ms,
-    valve_at,
-    within,
-)
-from seatrue.gate import Gate, trusted_range
+from seatrue.bias.learned import Learned, baselines, estimate
+from seatrue.bias.run import DRIFT_REACH, Run, valve_at, within
+from seatrue.gate import Gate, input_flags, lone_spikes, spikes, trusted_range
 from seatrue.model import Model, output_columns
 from seatrue.program import Output, Program, Spec, affine
 from seatrue.report import Report, thinned
+from seatrue.timeline import in_time_order, reordered, restored, usual_step_ms
 from seatrue_shared.errors import SeatrueError
-from seatrue_shared.flags import GOOD, MISSING
+from seatrue_shared.flags import BAD, GOOD
 from seatrue_shared.steps.ageing import widened
 
 TRIAL_SHARE = 0.75
@@ -37,26 +31,6 @@ EXAMPLE_ROWS = 500
 _FEWEST_ROWS = 30
 _ROWS_PER_INPUT = 8
 _LEAST_GROWTH = 0.25  # no run is long enough to show that a sensor will never wander
-
-
-class Learned(Protocol):
-    """A fit of y ≈ gain · signal + f(inputs, time). Its class must be `@stored`."""
-
-    inputs: list[str]  # those that f reads
-    gain: float  # zero on a constant reference
-    drift: float  # the change of f over the training period; zero with no drift term
-    held_out_width: float  # of f's 90% interval within that period; NaN leaves it to the trial
-
-    def evaluate(
-        self, values: Mapping[str, np.ndarray], time_ms: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """f and a flag for each of these rows, as a node that starts at the first would give."""
-
-    def steps(self, output: str, target: str, quantize: str) -> list[Spec]:
-        """The steps that leave f in `output`."""
-
-    def describe(self, page: Report) -> None:
-        """Add this learner's own sections to the report."""
 
 
 class BiasModel(RegressorMixin, Model):
@@ -89,7 +63,7 @@ class BiasModel(RegressorMixin, Model):
         return self._learn(earlier), self._learn(run)
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        table = self._training_table(columns.as_table(X), y)
+        table = self._training_table(naming.text_columns(columns.as_table(X)), y)
         order, time_ms = in_time_order(table, self.time)
         table = reordered(table, order)
         chosen = self.sees_reference(table, time_ms)
@@ -101,8 +75,9 @@ class BiasModel(RegressorMixin, Model):
         self.unit_ = columns.unit(table, self.target_)
         self._score(trial, earlier, run)
         self._calibrate(table, run, chosen)
+        self.whole_gate_ = self._whole_gate(table, run)
         start = run.rows[max(0, len(run.rows) - EXAMPLE_ROWS)]
-        needed = [*filter(None, [self.time]), *self._gate().names]
+        needed = [*filter(None, [self.time]), *self.whole_gate_.names]
         self.examples_ = pd.DataFrame(
             {n: table[columns.find(table, n)].iloc[start : start + EXAMPLE_ROWS] for n in needed}
         ).reset_index(drop=True)
@@ -110,6 +85,8 @@ class BiasModel(RegressorMixin, Model):
 
     def sees_reference(self, table: pd.DataFrame, time_ms: np.ndarray) -> np.ndarray:
         """Which of these rows, in time order, the time range and the valve offer for training."""
+        if not self.time and (self.start is not None or self.end is not None or self.flush_s):
+            raise SeatrueError("A start, an end or a flush needs a column of times. Name it.")
         chosen = within(time_ms, self.start, self.end)
         if self.valve:
             chosen &= valve_at(table, time_ms, self.valve, self.valve_state, self.flush_s)
@@ -118,16 +95,19 @@ class BiasModel(RegressorMixin, Model):
     def _training_table(self, table: pd.DataFrame, y: Any) -> pd.DataFrame:
         """Settle the names of the signal and the correlates, and put `y` among the columns."""
         self.n_features_in_ = table.shape[1]
+        self.columns_ = list(table)
         target = self.target or (None if y is None or self.reference else getattr(y, "name", None))
         if target is None and (y is None or self.reference):
             raise SeatrueError("Name the signal to correct, as target.")
         if y is not None:
-            if len(y) != len(table):
-                raise SeatrueError(f"X has {len(table)} rows and y has {len(y)}. Make them match.")
+            if np.size(y) != len(table):
+                raise SeatrueError(f"X has {len(table)} rows and y {np.size(y)}. Make them match.")
             target = str(target or "signal")
             table = table.assign(**{self.reference or target: np.ravel(y).astype(float)})
         self.target_ = columns.find(table, str(target))
         self.calibration_ = self.calibration or Calibration()
+        if not isinstance(self.calibration_, Calibration):
+            raise SeatrueError("Give the calibration as, say, Calibration(standards=210).")
         if self.reference:
             if self.calibration_.standards is not None or self.calibration_.column_names:
                 raise SeatrueError(
@@ -136,20 +116,8 @@ class BiasModel(RegressorMixin, Model):
             daily, unit = self.calibration_.daily, self.calibration_.unit
             self.calibration_ = Calibration(sensor=self.reference, daily=daily, unit=unit)
         self.calibration_.check()
-        truths = {self.target_, *(columns.find(table, n) for n in [self.reference] if n)}
-        if self.inputs is None:
-            others = {self.time, self.valve, self.calibration_.sensor, *truths}
-            names = [name for name in table.select_dtypes("number") if name not in others]
-        else:
-            names = list(dict.fromkeys(columns.find(table, name) for name in self.inputs))
-        if clash := truths.intersection(names):
-            raise SeatrueError(
-                f"{clash.pop()!r} cannot be an input: the correction would erase real changes in "
-                "the water. Leave it out of the inputs."
-            )
-        if not names:
-            raise SeatrueError("Name at least one input, such as pressure or temperature.")
-        self.inputs_ = names
+        truths, others = [self.target_, self.calibration_.sensor], [self.time, self.valve]
+        self.inputs_ = naming.correlates(table, self.inputs, truths, others)
         return table
 
     def _run(
@@ -161,10 +129,13 @@ class BiasModel(RegressorMixin, Model):
         usable = chosen & (flags == GOOD)
         self._need_rows(usable.sum(), len(table), "with the signal")
         for name, values in zip(sensors.names, measured.T, strict=True):
-            low, high = trusted_range(name, values[usable], role="Column")
-            usable &= (values >= low) & (values <= high)
+            trusted_range(name, values[usable], role="Column")  # refuses a constant
+        seen = [values[usable] for values in measured.T]
+        wild = lone_spikes(*seen) if self.reference else spikes(*seen)
+        # A row from before the clock was set would stretch the period that scales drift and age.
+        usable[usable] = ~(wild | spikes(time_ms[usable]))
         step_ms = usual_step_ms(time_ms) if self.time else 0
-        gate = Gate.fit(reordered(table, np.flatnonzero(usable)), names, step_ms)
+        gate = Gate.fit(reordered(table, np.flatnonzero(usable)), names, step_ms, tails=True)
         x, flags = gate.apply(table, time_ms)
         # A bridged input is good enough to learn from. One that is out of range is a spike.
         for values, spec in zip(x.T, gate.specs, strict=True):
@@ -172,7 +143,9 @@ class BiasModel(RegressorMixin, Model):
         self._need_rows(usable.sum(), len(table), "with the signal and every input")
         signal = measured[:, 0] if self.reference else None
         rows = np.flatnonzero(usable)
-        return Run(names, time_ms, x, measured[:, -1], signal, rows, step_ms > 0), gate
+        sample = rows[:: 1 + len(rows) // 1000]
+        naming.refuse_copies(names, x[sample], self.target_, measured[sample, 0])
+        return Run(names, time_ms, x, measured[:, -1], signal, rows, step_ms), gate
 
     def _need_rows(self, usable: int, given: int, which: str) -> None:
         needed = max(_FEWEST_ROWS, _ROWS_PER_INPUT * len(self.inputs_))
@@ -215,6 +188,7 @@ class BiasModel(RegressorMixin, Model):
             self.scale_, self.gain_ = -1 / learned.gain, learned.gain
         free = signal - self.scale_ * (f - self.center_)
         if not self.reference and (calibration.standards is not None or calibration.column_names):
+            free[input_flags(table, self.target_) != GOOD] = np.nan
             points, at_sea = self._standards(table, run, free), np.ones(len(free), dtype=bool)
             if self.valve:
                 states = calibration.standards if isinstance(calibration.standards, Mapping) else {}
@@ -227,6 +201,7 @@ class BiasModel(RegressorMixin, Model):
                 at_sea = ~chosen
             line = calibration.line(points, table[at_sea], free[at_sea])
             self.gain_, self.offset_, self.calibration_width_ = line
+        self.daily_limit_ = calibration.daily_limit(table, free)
         shown = run.rows[thinned(len(run.rows))]
         self.fitted_ = pd.DataFrame(
             {
@@ -256,12 +231,16 @@ class BiasModel(RegressorMixin, Model):
             points.append((float(np.nanmedian(seen)), float(value)))
         return points
 
-    def _gate(self) -> Gate:
-        """The bundle's inputs. The signal has no range: the sea is not the calibration run."""
-        specs = [{"name": self.target_, "unit": self.unit_}, *self.gate_.specs]
+    def _whole_gate(self, table: pd.DataFrame, run: Run) -> Gate:
+        """The bundle's inputs. A constant reference says nothing of the signal's range at sea."""
+        signal: Spec = {"name": self.target_, "unit": self.unit_}
+        if run.signal is not None:  # a straight line can be trusted further than a curve
+            low, high = float(run.signal[run.rows].min()), float(run.signal[run.rows].max())
+            signal["range"] = [2 * low - high, 2 * high - low]
+        specs = [signal, *self.gate_.specs]
         for name in self.calibration_.column_names if self.calibration_.daily else ():
             if name not in self.gate_.names:
-                specs.append({"name": name, "unit": "", "optional": True})
+                specs.append({"name": name, "unit": columns.unit(table, name), "optional": True})
         return Gate(specs)
 
     def _ageing(self, output: str, calibrated: bool) -> Spec:
@@ -281,14 +260,33 @@ class BiasModel(RegressorMixin, Model):
         }
 
     def _evaluate(self, table: pd.DataFrame, gate: Gate) -> tuple[Any, ...]:
+        units.check(gate.specs, table)
         order, time_ms = in_time_order(table, self.time)
         x, flags = gate.apply(reordered(table, order), time_ms)
         values = dict(zip(gate.names, x.T, strict=True))
         f, own_flags = self.learned_.evaluate(values, time_ms)
         return order, time_ms, values, f, np.maximum(flags, own_flags)
 
-    def predict(self, X: Any) -> np.ndarray:
+    def _table(self, X: Any) -> pd.DataFrame:
+        """An array's columns are those of the fit, in order."""
         table = columns.as_table(X)
+        if isinstance(X, pd.DataFrame):
+            return naming.text_columns(table)
+        if table.shape[1] != self.n_features_in_:
+            raise SeatrueError(
+                f"X has {table.shape[1]} columns, and the fit had {self.n_features_in_}. Give the "
+                "same ones, in order."
+            )
+        return table.set_axis(self.columns_, axis=1)
+
+    def score(self, X: Any, y: Any = None) -> float:
+        """R² of `predict`, on the rows that have a value. By default y is taken from X."""
+        if y is None:
+            y = columns.numbers(self._table(X), self.reference or self.target_)
+        return validation.score(np.ravel(y), self.predict(X)).r2
+
+    def predict(self, X: Any) -> np.ndarray:
+        table = self._table(X)
         if self.reference:
             return self.outputs(table)[f"{self.target_}_corrected"].to_numpy()
         order, _, _, f, _ = self._evaluate(table, self.gate_)
@@ -297,33 +295,32 @@ class BiasModel(RegressorMixin, Model):
         return result
 
     def outputs(self, table: pd.DataFrame) -> pd.DataFrame:
-        order, time_ms, values, f, flags = self._evaluate(table, self._gate())
+        table = self._table(table)
+        order, time_ms, values, f, flags = self._evaluate(table, self.whole_gate_)
         bias = self.scale_ * (f - self.center_)
         corrected = self.gain_ * (values[self.target_] - bias) + self.offset_
         start, end = self.period_ms_
         away_ms = renewed_ms = np.maximum(np.maximum(time_ms - end, start - time_ms), 0)
         if self.calibration_.daily:
-            offsets, age_ms = daily_offsets(self.calibration_.truth(values) - corrected, time_ms)
+            difference = self.calibration_.truth(values) - corrected
+            counted = (np.abs(difference) <= self.daily_limit_) & (flags < BAD)
+            offsets, age_ms = daily_offsets(np.where(counted, difference, np.nan), time_ms)
             corrected, renewed_ms = corrected + offsets, np.minimum(away_ms, age_ms)
         result: dict[str, np.ndarray] = {}
         for name, x, ms in (("corrected", corrected, renewed_ms), ("bias", bias, away_ms)):
             width = widened(self._ageing("", name == "corrected"), ms / (end - start))
             result |= output_columns(f"{self.target_}_{name}", x, width, flags)
-        for name, column in result.items():
-            result[name] = np.full(
-                len(table), MISSING if column.dtype.kind == "i" else np.nan, column.dtype
-            )
-            result[name][order] = column
-        return pd.DataFrame(result, index=table.index)
+        return restored(result, order, table.index)
 
     def program(self, target: str = "pi", quantize: str = "int16x8") -> Program:
         corrected, bias = f"{self.target_}_corrected", f"{self.target_}_bias"
         daily = self.calibration_.daily
+        baseline = self.calibration_.daily_steps(corrected, ".renewed", self.daily_limit_)
         steps = [
             *self.learned_.steps(".f", target, quantize),
             affine([".f"], bias, [self.scale_], -self.scale_ * self.center_),
             affine([self.target_, bias], corrected, [self.gain_, -self.gain_], self.offset_),
-            *(self.calibration_.daily_steps(corrected, corrected, ".renewed") if daily else ()),
+            *(baseline if daily else ()),
             self._ageing(".corrected_width", True) | ({"renewed": ".renewed"} if daily else {}),
             self._ageing(".bias_width", False),
         ]
@@ -332,29 +329,7 @@ class BiasModel(RegressorMixin, Model):
             Output(corrected, gain * self.sd_, gain * error, self.output_unit_, ".corrected_width"),
             Output(bias, self.sd_, error, self.unit_, ".bias_width"),
         ]
-        return Program(f"bias/{self.METHOD}", self._gate().specs, steps, outputs, self.time)
+        return Program(f"bias/{self.METHOD}", self.whole_gate_.specs, steps, outputs, self.time)
 
     def report(self) -> Report:
         return report.build(self)
-
-
-def estimate(learned: Learned, run: Run) -> np.ndarray:
-    """A learner's estimate of y at every row of the run."""
-    f, _ = learned.evaluate(dict(zip(run.names, run.x.T, strict=True)), run.time_ms)
-    return f if run.signal is None else f + learned.gain * run.signal
-
-
-def baselines(run: Run, rows: np.ndarray) -> dict[str, np.ndarray]:
-    """Estimates of y at `rows` with no correction and with a linear one, fitted to `run.rows`.
-
-    Beside a reference, no correction still means a straight-line calibration of the signal.
-    """
-    lead = [] if run.signal is None else [run.signal]
-    train, result = run.rows[:: 1 + len(run.rows) // 50_000], {}
-    for name, used in (("no correction", lead), ("linear", [*lead, *run.x.T])):
-        x, new = (np.array([c[at] for c in used]).reshape(-1, len(at)).T for at in (train, rows))
-        mean, sd, level = x.mean(axis=0), x.std(axis=0), run.y[train].mean()
-        sd[sd == 0] = 1
-        slopes = np.linalg.lstsq((x - mean) / sd, run.y[train] - level)[0] / sd
-        result[name] = level + (new - mean) @ slopes
-    return result

@@ -11,10 +11,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from seatrue import columns, validation
+from seatrue import validation
+from seatrue.gate import Gate, lone_spikes
 from seatrue.program import Spec
 from seatrue.storage import stored
 from seatrue_shared.errors import SeatrueError
+from seatrue_shared.flags import GOOD
 from seatrue_shared.steps.baseline import DAY_MS
 from seatrue_shared.steps.oxygen import SALINITIES, TEMPERATURES
 
@@ -48,6 +50,10 @@ class Calibration:
         return [self.sensor] if self.sensor else list(self.solubility)
 
     def check(self) -> None:
+        known = self.standards
+        values = list(known.values()) if isinstance(known, Mapping) else [known or 0]
+        if not values or not np.isfinite([self.zero, *values]).all():
+            raise SeatrueError("Give each standard, and the zero, as a finite number.")
         if self.sensor and self.solubility:
             raise SeatrueError("Calibrate to a sensor or to oxygen solubility, not to both.")
         if len(self.solubility) not in (0, 2, 3):
@@ -68,6 +74,17 @@ class Calibration:
             valid &= pressure[0] <= SURFACE_DBAR
         return gsw.O2sol_SP_pt(salinity, np.where(valid, temperature, np.nan))
 
+    def daily_limit(self, table: pd.DataFrame, signal: np.ndarray) -> float:
+        """A difference greater than any true value is a wild reading, not a baseline."""
+        return float(np.nanmax(np.abs(self._trusted(table, signal)))) if self.daily else 0.0
+
+    def _trusted(self, table: pd.DataFrame, signal: np.ndarray) -> np.ndarray:
+        """`truth`, but for flagged values, and rows in which it or the signal spikes."""
+        x, flags = Gate([{"name": name} for name in self.column_names]).apply(table)
+        x[flags != GOOD] = np.nan
+        truth = self.truth(dict(zip(self.column_names, x.T, strict=True)))
+        return np.where(lone_spikes(truth, signal), np.nan, truth)
+
     def line(
         self, points: list[tuple[float, float]], table: pd.DataFrame, signal: np.ndarray
     ) -> tuple[float, float, float]:
@@ -84,7 +101,7 @@ class Calibration:
                 width = validation.Z_90 * float(spread)
         if not self.column_names:
             return gain, offset, width
-        truth = self.truth({name: columns.numbers(table, name) for name in self.column_names})
+        truth = self._trusted(table, signal)
         both = np.isfinite(truth + signal)
         x, y = signal[both], truth[both]
         if len(x) < _FEWEST_PAIRS:
@@ -117,15 +134,15 @@ class Calibration:
         gain = float(slope / np.sum((x - x0) ** 2))
         return gain, float(y0 - gain * x0)
 
-    def daily_steps(self, source: str, output: str, renewed: str) -> list[Spec]:
+    def daily_steps(self, name: str, renewed: str, limit: float) -> list[Spec]:
         reference, steps = self.sensor or ".solubility", []
         if not self.sensor:
             roles = dict(
                 zip(("temperature", "salinity", "pressure"), self.solubility, strict=False)
             )
             steps.append({"op": "oxygen", "output": reference, "surface": SURFACE_DBAR, **roles})
-        names = {"input": source, "reference": reference, "output": output, "renewed": renewed}
-        return [*steps, {"op": "baseline", "fewest": _FEWEST_DAILY_PAIRS, **names}]
+        names = {"input": name, "reference": reference, "output": name, "renewed": renewed}
+        return [*steps, {"op": "baseline", "fewest": _FEWEST_DAILY_PAIRS, "limit": limit, **names}]
 
 
 def daily_offsets(difference: np.ndarray, time_ms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

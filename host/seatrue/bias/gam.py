@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -15,17 +16,18 @@ from seatrue.bias.calibration import Calibration
 from seatrue.bias.lags import Lag
 from seatrue.bias.memory import LagSearch, make_lag
 from seatrue.bias.run import DRIFT_REACH, Run, elapsed, elapsed_step
-from seatrue.names import unknown
 from seatrue.program import Spec
 from seatrue.report import Report
 from seatrue.splines import Additive, Grams, Term
 from seatrue.storage import stored
 from seatrue_shared.errors import SeatrueError
 from seatrue_shared.flags import GOOD, SUSPECT
+from seatrue_shared.names import unknown
 
 DRIFT, SIGNAL = ".drift", ".signal"
-_REACH = 0.25  # of an input's span: a curve goes on straight this far, and is then held
+_REACH = 1.0  # of an input's span: a curve goes on straight this far, and is then held
 _SEARCH_ROWS = 5000  # the shape of the model is chosen on this many, and then fitted to all
+_STRAIGHT = 1e3  # a greater penalty changes nothing, until rounding flattens the line too
 _ROBUST_ROUNDS = 3
 _DRIFT_MARGIN = 0.05
 _MEMORY_MARGIN = 0.15
@@ -134,20 +136,23 @@ class GamBias(BiasModel):
         choices = {"drift": ("auto", "on", "off"), "solver": ("direct", "backfit")}
         if isinstance(self.penalty, str):
             choices["penalty"] = ("blocked", "gcv")
-        elif not 0 <= self.penalty < np.inf:
+        elif not (isinstance(self.penalty, Real) and 0 <= float(self.penalty) < np.inf):
             raise SeatrueError(f"A penalty is zero or more, not {self.penalty}.")
         for option, allowed in choices.items():
             if getattr(self, option) not in allowed:
                 raise SeatrueError(unknown(option, getattr(self, option), allowed))
-        if not 4 <= self.folds <= 100:
+        if not (isinstance(self.folds, int | np.integer) and 4 <= self.folds <= 100):
             raise SeatrueError(f"Use 4 to 100 folds, not {self.folds}.")
         lengths = [*(self.delays or {}).items(), *(self.averages or {}).items()]
         for name in [*(self.forms or ()), *(name for name, _ in lengths)]:
             if name not in run.names:
                 raise SeatrueError(unknown("input", name, run.names))
         for name, seconds in lengths:
-            if not 0 < seconds < np.inf:
-                raise SeatrueError(f"The delay or average of {name!r} must be above 0 seconds.")
+            if not 0 < 1000 * seconds < np.ptp(run.time_ms) and run.timed:
+                raise SeatrueError(
+                    f"The delay or average of {name!r} must be above 0 seconds, and shorter than "
+                    "the run."
+                )
         if (lengths or self.drift == "on") and not run.timed:
             raise SeatrueError("Drift, delays and averages need a column of times that advance.")
 
@@ -212,7 +217,7 @@ class _Search:
         elif given == "gcv":
             self.penalty = float(selection.PENALTIES[selection.gcv(self.grams, self.keep).argmin()])
         else:
-            self.penalty = float(given)
+            self.penalty = min(float(given), _STRAIGHT)
 
     def _reweigh(self) -> None:
         self._tune()

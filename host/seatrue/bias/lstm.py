@@ -16,6 +16,7 @@ from seatrue.bias.lstm_pace import Pace
 from seatrue.bias.lstm_search import search_settings
 from seatrue.bias.run import Run, elapsed, elapsed_step
 from seatrue.networks import Lstm, LstmFit, LstmSettings, fit_lstm
+from seatrue.networks.lstm_fit import streamed
 from seatrue.program import Spec, affine
 from seatrue.report import Report
 from seatrue.storage import stored
@@ -145,10 +146,10 @@ class LstmBias(BiasModel):
             _Problem(earlier, self.drift, self.seed),
             _Problem(run, self.drift, self.seed),
         )
-        candidates = None
+        candidates, rows = None, int(streamed(trial.y, settings).sum())
         if self.search or self.grid:
-            settings, candidates = search_settings(self, settings, trial.fit, len(earlier.rows))
-        settings = settings.sized(len(earlier.rows))
+            settings, candidates = search_settings(self, settings, trial.fit, rows)
+        settings = settings.sized(rows)
         scored, kept = trial.learn(settings), final.learn(settings)
         kept.candidates = candidates
         return scored, kept

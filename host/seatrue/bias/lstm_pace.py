@@ -9,10 +9,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from seatrue.bias.run import usual_step_ms
 from seatrue.gate import HOLD_SAMPLES
 from seatrue.program import Spec
 from seatrue.storage import stored
+from seatrue.timeline import usual_step_ms
 from seatrue_edge.tflite import PACE_WEIGHT
 
 _LEEWAY = 1.5
@@ -32,7 +32,7 @@ class Pace:
     def fit(cls, time_ms: np.ndarray | None) -> "Pace":
         if time_ms is None:
             return cls()
-        pace = cls(round(HOLD_SAMPLES * usual_step_ms(time_ms)))
+        pace = cls(HOLD_SAMPLES * usual_step_ms(time_ms))
         pace.usual_ms = float(np.diff(time_ms)[~pace.fresh(time_ms)[1:]].mean())
         low, high = np.quantile(pace._running_mean(time_ms), [0.01, 0.99]).tolist()
         pace.fastest_ms, pace.slowest_ms = low / _LEEWAY, high * _LEEWAY

@@ -3,7 +3,7 @@
 import numpy as np
 
 from seatrue.bias.lags import Lag
-from seatrue.bias.run import Run, usual_step_ms
+from seatrue.bias.run import Run
 from seatrue.gate import HOLD_SAMPLES
 
 _LONGEST_SHARE = 0.05  # of the rows: a longer memory would be seen too few times to trust
@@ -13,7 +13,7 @@ _MOST_SETTLING = 0.1
 
 def make_lag(run: Run, name: str, kind: str, ms: float) -> Lag:
     ms = max(1, round(ms))
-    return Lag(name, kind, ms, max(ms, round(HOLD_SAMPLES * usual_step_ms(run.time_ms))))
+    return Lag(name, kind, ms, max(ms, HOLD_SAMPLES * run.step_ms))
 
 
 class LagSearch:
@@ -21,7 +21,7 @@ class LagSearch:
 
     def __init__(self, run: Run, rows: np.ndarray) -> None:
         self.run, self.rows = run, rows
-        self.step_ms = usual_step_ms(run.time_ms)
+        self.step_ms = run.step_ms
         longest = max(1, _LONGEST_SHARE * len(run.rows))
         self.candidates = {
             **self._lagged(run.names, "delay", 2.0 ** np.arange(1, np.log2(longest))),
@@ -32,7 +32,8 @@ class LagSearch:
 
     def _lagged(self, names: list[str], kind: str, lengths: np.ndarray) -> dict[Lag, np.ndarray]:
         """Near enough to rank them: delays ignore gaps, and a long run is thinned for averages."""
-        run, found = self.run, {}
+        run = self.run
+        found: dict[Lag, np.ndarray] = {}
         time_ms, inputs = run.time_ms, [run.names.index(name) for name in names]
         for length in lengths[(lengths <= _LONGEST_DELAY_SAMPLES) | (kind == "average")]:
             lag = make_lag(run, "", kind, length * self.step_ms)

@@ -5,16 +5,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from seatrue.report import BLACK, BLUE, GREY, ORANGE, Report
+from seatrue.report import BLACK, BLUE, GREY, ORANGE, Report, labelled
 
 if TYPE_CHECKING:
     from seatrue.bias.base import BiasModel
 
+_CLEARLY_WORSE = 1.2
 POINTS: dict[str, Any] = {"marker": ".", "markersize": 2.5, "linestyle": ""}
-
-
-def labelled(name: str, unit: str) -> str:
-    return f"{name} ({unit})" if unit else name
 
 
 def scores(model: "BiasModel") -> pd.DataFrame:
@@ -39,6 +36,14 @@ def build(model: "BiasModel") -> Report:
             f"{labelled('Corrected', model.output_unit_)} = {model.gain_:.6g} × "
             f"({model.target_} − bias){offset if model.offset_ else ''}{daily}."
         )
+    own = model.scores_[model.METHOD.upper()]
+    for name, error in model.scores_.items():
+        if own > _CLEARLY_WORSE * error:
+            page.summary.append(
+                f'On the held-out rows this did worse than "{name}". Check that the run is long '
+                "enough, and that the instrument and its reference were steady throughout."
+            )
+            break
     plain = " No correction is a straight-line calibration alone." if model.reference else ""
     page.table(
         f"Held-out error on the last {held_out:,} rows",

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from seatrue import columns
-from seatrue.names import unknown
 from seatrue_shared.errors import SeatrueError
+from seatrue_shared.names import unknown
 
 DRIFT_REACH = 0.5  # drift goes on for this share of the training span, and is then held
 
@@ -27,7 +27,12 @@ class Run:
     y: np.ndarray
     signal: np.ndarray | None
     rows: np.ndarray
-    timed: bool  # false if rows were only numbered, which rules out drift and memory
+    step_ms: int  # the usual one, or zero if rows were only numbered
+
+    @property
+    def timed(self) -> bool:
+        """Drift and memory need times that advance."""
+        return self.step_ms > 0
 
     @property
     def period_ms(self) -> tuple[int, int]:
@@ -48,27 +53,6 @@ def elapsed_step(output: str, period_ms: tuple[int, int]) -> dict[str, Any]:
     start, end = period_ms
     scale = {"origin_ms": start, "unit_ms": end - start, "limits": [-DRIFT_REACH, 1 + DRIFT_REACH]}
     return {"op": "elapsed", "output": output, **scale}
-
-
-def in_time_order(table: pd.DataFrame, time: str | None) -> tuple[np.ndarray, np.ndarray]:
-    """The positions of the rows that have a time, in order, and those times."""
-    if time is None:
-        return np.arange(len(table)), np.arange(len(table)) * 1000
-    time_ms = columns.times_ms(table, time)
-    order = np.argsort(time_ms, kind="stable")
-    order = order[time_ms[order] != columns.NO_TIME]
-    return order, time_ms[order]
-
-
-def reordered(table: pd.DataFrame, rows: np.ndarray) -> pd.DataFrame:
-    """These rows of the table, with no copy if they are all of it."""
-    return table if np.array_equal(rows, np.arange(len(table))) else table.iloc[rows]
-
-
-def usual_step_ms(time_ms: np.ndarray) -> float:
-    """The time between samples. A clock coarser than the sampling repeats itself: use its tick."""
-    steps = np.diff(time_ms[:20_000])
-    return float(np.median(steps[steps > 0])) if steps.any() else 0.0
 
 
 def within(time_ms: np.ndarray, start: Any, end: Any) -> np.ndarray:

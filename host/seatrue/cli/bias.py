@@ -189,7 +189,7 @@ def bias_model(table: "pd.DataFrame", method: str, **options: Any) -> "BiasModel
     return model.set_params(**{k: v for k, v in options.items() if k in known and v is not None})
 
 
-def _refuse_strays(method: str) -> None:
+def refuse_strays(method: str) -> None:
     """An option typed for the other method would do nothing. A recipe may serve both."""
     ctx, other = click.get_current_context(), "lstm" if method == "gam" else "gam"
     for param in ctx.command.params:
@@ -209,7 +209,7 @@ def bias(files: tuple[Path, ...], reading: dict[str, Any], **options: Any) -> "B
     """
     from seatrue.files import read
 
-    _refuse_strays(options["method"])
+    refuse_strays(options["method"])
     table = read(files, **reading)
     return bias_model(table, **options).fit(table)
 

@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from seatrue.cli import seatrue
-from seatrue.cli.bias import bias_model, bias_options
+from seatrue.cli.bias import bias_model, bias_options, refuse_strays
 from seatrue.cli.options import SOURCE, recipe_option
 from seatrue.cli.reading import reading_options
 
@@ -37,11 +37,15 @@ def demo(out: Path, data: Path | None, page: bool, reading: dict[str, Any], **op
 
     if data:
         table = read(data, **reading)
-    elif options["target"] or options["inputs"]:
-        raise click.UsageError("--target and --input name columns of your own file. Add --data.")
     else:
         table, defaults = scenarios.simulated_tow()
         options |= {name: value for name, value in defaults.items() if not options[name]}
+        if options["target"] != defaults["target"] or {*options["inputs"]} - {*defaults["inputs"]}:
+            raise click.UsageError(
+                f"The simulated tow has the target {defaults['target']} and the inputs "
+                f"{', '.join(defaults['inputs'])}. For columns of your own file, add --data."
+            )
+    refuse_strays(options["method"])
     model = bias_model(table, **options)
     with progress.shown():
         rows, truth, origin = (

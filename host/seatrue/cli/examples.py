@@ -49,6 +49,6 @@ def example(name: str, out: Path) -> None:
         ["convert", model, "--out", bundle],
         ["predict", bundle, table, "--out", result],
     ):
-        words = [str(word) for word in command]  # type: ignore[attr-defined]
+        words = [str(word) for word in command]
         click.secho(f"$ seatrue {shlex.join(words)}", bold=True)
         seatrue.main(words, "seatrue", standalone_mode=False)

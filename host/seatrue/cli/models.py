@@ -30,7 +30,10 @@ def predict(model: Path, files: tuple[Path, ...], out: Path, reading: dict[str, 
     with progress.shown():
         outputs = fitted.outputs(table) if fitted else run_bundle(model, table)
     # A node's export already holds outputs of these names. They stay, beside the new ones.
-    table = table.rename(columns={name: f"{name}_before" for name in outputs})
+    suffix = "_before"
+    while any(name + suffix in table for name in outputs):
+        suffix += "_before"
+    table = table.rename(columns={name: name + suffix for name in outputs})
     write_table(table.join(outputs), out)
     click.echo(f"Wrote {len(table):,} rows to {out}")
     for name in outputs.columns[outputs.columns.str.endswith("_flag")]:
@@ -55,8 +58,7 @@ def predict(model: Path, files: tuple[Path, ...], out: Path, reading: dict[str, 
 def convert(model: Path, target: str, quantize: str, out: Path) -> None:
     """Turn a model into a bundle that a node can run."""
     from seatrue import conversion
-    from seatrue.storage import load
 
     protect([model], out)
-    result = conversion.convert(load(model), out, target=target, quantize=quantize)
+    result = conversion.convert(model, out, target=target, quantize=quantize)
     click.echo(f"Wrote {out}\n{result}")

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from seatrue.cli.reading import reading_options
-from seatrue.names import unknown
 from seatrue_shared.errors import SeatrueError
+from seatrue_shared.names import unknown
 
 if TYPE_CHECKING:
     from seatrue.model import Model

@@ -70,7 +70,7 @@ def _track_options(command: Callable[..., Any]) -> Callable[..., Any]:
     "--log",
     multiple=True,
     metavar="COLUMN",
-    help="Model this input's logarithm, as suits chlorophyll. Outputs keep its unit. Repeats.",
+    help="Model this input's logarithm, as suits chlorophyll. Outputs keep its unit. Repeat it.",
 )
 @_track_options
 @click.option(
@@ -93,7 +93,12 @@ def _track_options(command: Callable[..., Any]) -> Callable[..., Any]:
     help="Stop when an iteration gains less log-likelihood than this for each parameter.",
 )
 @click.option("--iterations", default=200, help="The most iterations of EM.")
-@click.option("--seed", default=0, help="Seeds the folds and the values hidden for scoring.")
+@click.option(
+    "--seed",
+    type=click.IntRange(0),
+    default=0,
+    help="Seeds the folds and the values hidden for scoring.",
+)
 @fit_command
 def fit_tracks(
     files: tuple[Path, ...],
@@ -125,14 +130,14 @@ def tracks() -> None:
     "inputs",
     multiple=True,
     metavar="COLUMN",
-    help="A column to keep. Repeats.  [default: all that hold numbers]",
+    help="A column to keep. Repeat it.  [default: all that hold numbers]",
 )
 @grid_option
 @click.option(
     "--log",
     multiple=True,
     metavar="COLUMN",
-    help="Add log_COLUMN. A grid of this name is also interpolated in the logarithm. Repeats.",
+    help="Add log_COLUMN. A grid of this name is interpolated in the logarithm too. Repeat it.",
 )
 @_track_options
 @recipe_option

@@ -7,8 +7,8 @@ import pandas as pd
 
 from seatrue import columns, validation
 from seatrue.bias.base import BiasModel
-from seatrue.bias.report import POINTS, labelled
-from seatrue.report import BLACK, BLUE, GREY, RED, Report, thinned
+from seatrue.bias.report import POINTS
+from seatrue.report import BLACK, BLUE, GREY, RED, Report, labelled, thinned
 from seatrue_shared.flags import GOOD
 
 

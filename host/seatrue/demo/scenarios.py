@@ -13,7 +13,7 @@ import pandas as pd
 from seatrue import columns
 from seatrue.bias import simulate
 from seatrue.bias.base import BiasModel
-from seatrue.bias.run import in_time_order
+from seatrue.timeline import in_time_order
 
 Scenario = tuple[pd.DataFrame, np.ndarray | None, str]
 _FITTED_SHARE = 0.7

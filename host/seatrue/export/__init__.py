@@ -17,8 +17,8 @@ from seatrue.export.blocks import block, fields_of
 from seatrue.files.combine import duration
 from seatrue.files.writing import format_of, write_blocks
 from seatrue.fleet import Source, Store
-from seatrue.names import unknown
 from seatrue_shared.errors import SeatrueError
+from seatrue_shared.names import unknown
 
 
 def export(

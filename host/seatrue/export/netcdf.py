@@ -19,9 +19,9 @@ from seatrue.export import vocabulary
 from seatrue.export.averaging import COUNT
 from seatrue.export.blocks import Field, position_fields
 from seatrue.files.draft import log
-from seatrue.names import unknown
 from seatrue_shared import __version__, flags
 from seatrue_shared.errors import SeatrueError
+from seatrue_shared.names import unknown
 
 _CHUNK_ROWS = 8192
 _OLDEST_FIX_MS = 600_000

@@ -16,8 +16,8 @@ from seatrue.files.combine import combined, join
 from seatrue.files.draft import Options
 from seatrue.files.summary import summary
 from seatrue.files.writing import write_table
-from seatrue.names import unknown
 from seatrue_shared.errors import SeatrueError
+from seatrue_shared.names import unknown
 
 __all__ = ["join", "read", "summary", "write_table"]
 

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from seatrue.files.draft import Draft, Options, distinct, some
-from seatrue.names import unknown
+from seatrue_shared.names import unknown
 
 MAX_CELLS = 1_000_000_000
 

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
@@ -80,21 +80,23 @@ def convert(
         else:
             result[name] = _words(column, marks)
 
-    with_points = (
-        column
-        for name, column in texts.items()
-        if isinstance(result[name], np.ndarray) and not _all_grouped(column)
+    plain_names = [name for name in texts if isinstance(result[name], np.ndarray)]
+    # Numbers such as 0.5 or 12.25, whose point cannot mark thousands.
+    decimal_points = bool(doubtful) and any(
+        _share(texts[name], ".") and not _all_grouped(texts[name]) for name in plain_names
     )
-    point = options.decimal or _decimal_mark(doubtful, with_points, lines, draft, separator)
-    if point == ",":
+    point = options.decimal or _decimal_mark(doubtful, decimal_points, lines, draft, separator)
+    group = "," if point == "." else ""
+    # A comma typed here and there does not make thousands of the points elsewhere.
+    if point == "," and not decimal_points and any(_share(c, ",") > 0.5 for c in doubtful.values()):
+        group = "."
         draft.notes.append("The decimal mark is a comma.")
-        for name in texts.keys() - doubtful.keys():  # there, 1.234 is a whole number
-            if isinstance(result[name], np.ndarray) and _all_grouped(texts[name]):
+        for name in plain_names:
+            if _share(texts[name], "."):
                 doubtful[name] = _cleaned(texts[name], blank)
-                if pc.any(pc.match_substring(texts[name], ".")).as_py():
-                    draft.warn(f"In {name!r}, a point is taken to mark thousands.")
+                draft.warn(f"In {name!r}, a point is taken to mark thousands.")
     for name, column in doubtful.items():
-        column = _with_point(column, point)
+        column = _with_point(column, point, group)
         if (plain := _plain_numbers(column)) is not None:
             result[name] = plain
             continue
@@ -184,7 +186,7 @@ def _are_labels(column: pa.ChunkedArray, blank: pa.Array) -> bool:
 
 
 def _words(column: pa.ChunkedArray, marks: list[str]) -> pd.api.extensions.ExtensionArray:
-    column = pc.ascii_trim_whitespace(column)
+    column = pc.utf8_trim_whitespace(column)
     if pc.min(pc.binary_length(column)).as_py() <= max(map(len, _NO_TEXT + marks)):
         absent = pc.is_in(pc.utf8_lower(column), pa.array(_NO_TEXT + marks))
         column = pc.if_else(absent, None, column)
@@ -200,7 +202,7 @@ def _all_grouped(column: pa.ChunkedArray) -> bool:
 
 def _decimal_mark(
     columns: Texts,
-    plain: Iterable[pa.ChunkedArray],
+    decimal_points: bool,
     lines: np.ndarray,
     draft: Draft,
     separator: str,
@@ -225,7 +227,7 @@ def _decimal_mark(
         return "."
     if commas:
         return ","
-    if any(pc.any(pc.match_substring(column, ".")).as_py() for column in plain):
+    if decimal_points:
         return "."
     if separator == ";":
         return ","
@@ -235,9 +237,12 @@ def _decimal_mark(
     )
 
 
-def _with_point(column: pa.ChunkedArray, point: str) -> pa.ChunkedArray:
-    group = "." if point == "," else ","
-    if pc.any(pc.match_substring(column, group)).as_py():
+def _share(column: pa.ChunkedArray, mark: str) -> float:
+    return pc.mean(pc.match_substring(column, mark)).as_py() or 0
+
+
+def _with_point(column: pa.ChunkedArray, point: str, group: str) -> pa.ChunkedArray:
+    if group and _share(column, group):
         grouped = pc.match_substring_regex(column, _GROUPED % (group, point))
         # A column that also holds 0.5 or 1.25 was typed with points, whatever the others were.
         stray = pc.and_not(pc.match_substring(column, group), grouped)

@@ -20,7 +20,7 @@ _NUMBER = re.compile(r"[-+−(]?[.,]?\d[\d.,'\xa0\u202f]*(?: \d{3})*(?:[eEdD][-+
 _WORD = re.compile(r'"([^"]*)"|(\S+)')
 _WRAPPED = re.compile(r'(?<![^,;\t\n])"[^"\n]{1,80}(\n[^"\n,;\t]{1,80})*"(?=[,;\t\n])')
 _PURE_NUMBER = re.compile(r"^1(e-\d+)?$")  # as CF writes the unit of pH or salinity
-_FAULT = re.compile(r"err|fail|bad|over|[<>]", re.IGNORECASE)
+_FAULT = re.compile(r"err|fail|bad|over|[<>] ?\d", re.IGNORECASE)
 _TIME_NAME = re.compile(r"time|date|^y+$", re.IGNORECASE)
 
 

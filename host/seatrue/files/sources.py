@@ -15,8 +15,8 @@ from typing import IO
 from seatrue.files import binary, formats, marks
 from seatrue.files.draft import Draft, Options
 from seatrue.files.text import Data, Text
-from seatrue.names import unknown
 from seatrue_shared.errors import SeatrueError
+from seatrue_shared.names import unknown
 
 MAX_BYTES = 4 << 30
 _TABLE = re.compile(r"(?i).*\.(csv|tsv|tab|dat|cnv|asc|nc|parquet|xlsx?|ods)")

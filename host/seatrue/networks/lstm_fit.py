@@ -97,8 +97,8 @@ def fit_lstm(
     `direct` columns enter the linear part alone. Memory is cleared at `fresh` rows. The last
     `spare` rows take no part in calibrating quantization, so that they can test it.
     """
-    settings = settings.sized(int(np.isfinite(y).sum()))
-    wanted = _near_targets(np.isfinite(y), _LEAD_IN * settings.window)
+    wanted = streamed(y, settings)
+    settings = settings.sized(int(wanted.sum()))
     fresh = (fresh | ~np.concatenate([[False], wanted[:-1]]))[wanted]
     x, direct, y = x[wanted], direct[wanted], y[wanted]
     known = np.isfinite(y)
@@ -143,10 +143,11 @@ class _Record(NamedTuple):
     fresh: np.ndarray
 
 
-def _near_targets(known: np.ndarray, reach: int) -> np.ndarray:
-    rows = np.arange(len(known))
-    following = np.minimum.accumulate(np.where(known, rows, np.inf)[::-1])[::-1]
-    return following - rows <= reach
+def streamed(y: np.ndarray, settings: LstmSettings) -> np.ndarray:
+    """The rows that training passes through: those with a target, and those that lead up to one."""
+    rows = np.arange(len(y))
+    following = np.minimum.accumulate(np.where(np.isfinite(y), rows, np.inf)[::-1])[::-1]
+    return following - rows <= _LEAD_IN * settings.sized(len(y)).window
 
 
 def _whitening(standardized: np.ndarray) -> np.ndarray:

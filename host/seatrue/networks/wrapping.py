@@ -12,6 +12,7 @@ from seatrue import columns, streaming, validation
 from seatrue.conversion import Conversion, write_bundle
 from seatrue.gate import HOLD_SAMPLES, Gate
 from seatrue.program import Output, Program, Spec, floats
+from seatrue.timeline import in_time_order, usual_step_ms
 from seatrue_shared.bundle import MAX_BYTES
 from seatrue_shared.errors import FormatError, SeatrueError
 from seatrue_shared.flags import GOOD
@@ -63,7 +64,7 @@ def wrap(
         raise FormatError(f"{model}: {error}") from error
 
     time = columns.find(examples, time) if time else columns.lookup(examples, "time")
-    step_ms = _usual_step_ms(examples, time)
+    step_ms = usual_step_ms(in_time_order(examples, time)[1]) if time else 0
     names = [columns.find(examples, name) for name in inputs]
     gate = Gate.fit(examples, names, step_ms)
     for name, spec in zip(inputs, gate.specs, strict=True):
@@ -73,7 +74,7 @@ def wrap(
         step |= zip(keys, map(floats, pairs.T), strict=True)
     step |= {"inputs": names, "outputs": outputs, "warm_up": max(warm_up, step["window"] - 1)}
     if step_ms:
-        step["reset_ms"] = round(HOLD_SAMPLES * step_ms)
+        step["reset_ms"] = HOLD_SAMPLES * step_ms
 
     examples = examples.iloc[:_EXAMPLE_ROWS]
     plain = [Output(name, 0, 0, units.get(name, "")) for name in outputs]
@@ -132,11 +133,6 @@ def _check_names(
         for name in given:
             if name not in known:
                 raise SeatrueError(unknown(kind, name, known))
-
-
-def _usual_step_ms(examples: pd.DataFrame, time: str | None) -> float:
-    steps = np.diff(np.unique(columns.times_ms(examples, time))) if time else np.empty(0)
-    return float(np.median(steps[steps > 0])) if (steps > 0).any() else 0.0
 
 
 def _step(path: Path, inputs: int, outputs: int, state: Mapping[str, str]) -> Spec:

@@ -9,9 +9,9 @@ import pandas as pd
 
 from seatrue.export.blocks import fields_of, position_fields, typed
 from seatrue.fleet import Source, Store
-from seatrue.names import unknown
 from seatrue_shared.errors import SeatrueError
 from seatrue_shared.flags import BAD, SUSPECT
+from seatrue_shared.names import unknown
 
 POINTS = 800
 _EXAMINED = 2400

@@ -10,9 +10,9 @@ from seatrue import columns, conversion
 from seatrue.gate import input_flags
 from seatrue.model import output_columns
 from seatrue.ph.memory import HOUR_MS, fading_sums
-from seatrue.ph.record import in_order, usual_step_ms
 from seatrue.program import Output, Program, Spec
 from seatrue.storage import stored
+from seatrue.timeline import in_time_order, usual_step_ms
 from seatrue.validation import half_width, rms
 from seatrue_shared.errors import SeatrueError
 from seatrue_shared.flags import GOOD, SUSPECT
@@ -48,11 +48,13 @@ class Departure:
         limit: float | None = None,
         hours: float | None = None,
         least: float = 0.0,
+        widening: float = 1.0,
     ) -> "Departure":
         """Settle what is not given from the differences of a healthy period, in time order.
 
         The limit is three times the RMS of their running mean. A short record shows too little of
         the slow errors, so it is also at least the 90% interval of single differences.
+        Later differences may be `widening` times larger. That excess is slow, and no mean hides it.
         """
         for name, value in (("limit", limit), ("window", hours)):
             if value is not None and not 0 < value < np.inf:
@@ -72,7 +74,8 @@ class Departure:
                 halflife=pd.Timedelta(milliseconds=round(window_ms * np.log(2))),
                 times=time_ms.astype("datetime64[ms]"),
             )
-            limit = max(_DEVIATIONS * rms(running.mean()), single, least)
+            slow = np.hypot(rms(running.mean()), np.sqrt(widening**2 - 1) * rms(held))
+            limit = max(_DEVIATIONS * slow, widening * single, least)
         if not limit:
             raise SeatrueError(f"{measured!r} equals {estimate!r} in most rows. Give a limit.")
         return cls(measured, estimate, float(limit), window_ms)
@@ -91,7 +94,7 @@ class Departure:
         measured, estimate = columns.find(table, measured), columns.find(table, estimate)
         if measured == estimate:
             raise SeatrueError(f"{measured!r} cannot be its own estimate. Name two columns.")
-        order, time_ms = in_order(table, time)
+        order, time_ms = in_time_order(table, time)
         differences = (columns.numbers(table, measured) - columns.numbers(table, estimate))[order]
         flags = np.maximum(input_flags(table, measured), input_flags(table, estimate))[order]
         usable = np.isfinite(differences) & (flags == GOOD)
@@ -168,7 +171,7 @@ class Departure:
             self.output_specs(max(self.limit, 1e-4 * float(np.nanmax(np.abs(pair)))), unit),
             time=columns.find(table, time),
         )
-        order, _ = in_order(table, time)
+        order, _ = in_time_order(table, time)
         examples = table.iloc[order[np.isfinite(pair[order]).all(axis=1)][:_FEWEST_ROWS]]
         flags = [name for name in examples if str(name).casefold().endswith("_flag")]
         examples = examples.drop(columns=flags)  # test vectors carry none

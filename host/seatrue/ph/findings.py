@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from sklearn.preprocessing import minmax_scale
 
 from seatrue import validation
 from seatrue.ph.departure import Departure, episodes
-from seatrue.ph.linear import Linear
 from seatrue.ph.rows import Rows, fences
 from seatrue.report import thinned
 from seatrue.storage import stored
@@ -72,6 +72,18 @@ def _majority(rows: Rows) -> np.ndarray:
     return rows.classes.levels[(inside.sum(axis=0) - inside).argmax(axis=1)][rows.split]
 
 
+def _regression(rows: Rows, inputs: int) -> np.ndarray:
+    """Each row's pH by least squares on the other folds, from the sums over all less its own."""
+    x = rows.x[:, :inputs]
+    z = np.column_stack([np.ones(len(x)), minmax_scale(x), rows.ph])
+    total, predicted = z.T @ z, np.empty(len(x))
+    for train, test in zip(rows.training, rows.held_out, strict=False):
+        left_out = z[~train]
+        sums = (total - left_out.T @ left_out)[:-1]
+        predicted[test] = z[test, :-1] @ np.linalg.lstsq(sums[:, :-1], sums[:, -1], 1e-12)[0]
+    return predicted
+
+
 def _removed(rows: Rows, inputs: list[str]) -> pd.DataFrame:
     """What the box-plot filter kept from the final fit."""
     table = []
@@ -94,8 +106,6 @@ def gather(
     departure: Departure | None,
     rows_given: int,
 ) -> Findings:
-    regression = Linear(rows, "mlr", "minmax", np.ones(len(rows.classes.levels)))
-    everything = list(range(len(inputs)))
     alarm = np.zeros(len(held_out), dtype=bool)
     if departure:
         alarm = departure.alarms(time_ms, rows.ph - held_out, np.full(len(alarm), GOOD))
@@ -111,7 +121,7 @@ def gather(
         float(rows.ph.std()),
         rows_given,
         Skill.of(rows, held_out),
-        Skill.of(rows, regression.estimates(everything, regression.fits(everything))),
+        Skill.of(rows, _regression(rows, len(inputs))),
         Skill.of(rows, _majority(rows)),
         validation.coverage(held_out - rows.ph, widths),
         float(np.median(np.asarray(widths))),

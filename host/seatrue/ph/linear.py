@@ -136,24 +136,18 @@ class Linear:
         )
         return folds + (whole if few.rows is self.rows else self._path(-1, keep, strengths, whole))
 
-    def _predict(self, fit: Fit, x: np.ndarray) -> np.ndarray:
-        """Class levels, or for regression the estimate before it goes to the nearest class."""
+    def _labels(self, fit: Fit, x: np.ndarray) -> np.ndarray:
+        classes = self.rows.classes
         if self.method == "mlr":
-            return fit.scores(x)[0]
-        levels = self.rows.classes.levels
-        return levels[choose(RULES[self.method], fit.scores(x), len(levels))]
-
-    def estimates(self, keep: list[int], fits: list[Fit]) -> np.ndarray:
-        """`_predict` for each row, by the fit that did not see it."""
-        x, predicted = self.rows.x[:, keep], np.empty(len(self.rows.ph))
-        for fit, test in zip(fits, self.rows.held_out, strict=False):
-            predicted[test] = self._predict(fit, x[test])
-        return predicted
+            return classes.of(fit.scores(x)[0])
+        return choose(RULES[self.method], fit.scores(x), len(classes.levels))
 
     def held_out(self, keep: list[int], fits: list[Fit] | None = None) -> np.ndarray:
         """The level of each row's class, by the fit that did not see it."""
-        classes = self.rows.classes
-        return classes.levels[classes.of(self.estimates(keep, fits or self.fits(keep)))]
+        x, labels = self.rows.x[:, keep], np.empty(len(self.rows.ph), dtype=int)
+        for fit, test in zip(fits or self.fits(keep), self.rows.held_out, strict=False):
+            labels[test] = self._labels(fit, x[test])
+        return self.rows.classes.levels[labels]
 
     def spread(self, fits: list[Fit], inputs: list[str]) -> pd.DataFrame:
         """The mean and standard deviation of each coefficient over the folds."""
@@ -189,7 +183,7 @@ class Linear:
                 if self.method == "softmax":
                     loss = -solvers.log_softmax(fit.scores(x))[labels, np.arange(len(test))]
                 else:
-                    loss = few._predict(fit, x) != rows.classes.levels[labels]
+                    loss = few._labels(fit, x) != labels
                 totals.append(loss @ weights[test])
             return totals
 

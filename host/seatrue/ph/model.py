@@ -6,23 +6,23 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.utils.validation import check_is_fitted
+from sklearn.base import RegressorMixin
 
-from seatrue import columns, validation
+from seatrue import columns, inputs, timeline, validation
 from seatrue.gate import Gate
 from seatrue.model import Model, output_columns
 from seatrue.ph import findings, record, study
 from seatrue.ph.classes import find_classes
 from seatrue.ph.departure import Departure
 from seatrue.ph.linear import RULES, SCALINGS, Linear, class_weights
-from seatrue.ph.memory import Memory
+from seatrue.ph.memory import HOUR_MS, Memory
 from seatrue.ph.rows import Rows
 from seatrue.ph.rule import Rule
 from seatrue.ph.smooth import Estimate, Smooth, curves
 from seatrue.program import Output, Program
 from seatrue.storage import stored
 from seatrue_shared.errors import SeatrueError
-from seatrue_shared.flags import GOOD, MISSING
+from seatrue_shared.flags import GOOD
 from seatrue_shared.names import unknown
 from seatrue_shared.runner import limits
 
@@ -32,11 +32,12 @@ if TYPE_CHECKING:
 METHODS = ("auto", *RULES)
 MOST_FOLDS = 50
 _LEAST_DEPARTURE = 0.05  # pH. A sonde's electrode is not calibrated more finely.
+_STRETCH_MS = 15 * 24 * HOUR_MS  # from one spring tide to the next
 _EXAMPLE_ROWS = 400
 
 
 @stored("ph.model")
-class PhModel(Model):
+class PhModel(RegressorMixin, Model):
     """Estimates pH from other sensors, and flags a measured pH that keeps away from the estimate.
 
     `method` is "auto" for a continuous estimate, or "mlr", "softmax" or "svm" for a class.
@@ -100,12 +101,12 @@ class PhModel(Model):
         self._check_options()
         table = columns.as_table(X)
         self.time_, self.target_, names = record.resolve(
-            table, self.time, self.target, self.inputs, y is not None
+            table, self.time, self.target, self.inputs, y
         )
         ph = record.readings(table, self.target_, y)
-        order, time_ms = record.in_order(table, self.time_)
-        table, ph = table.iloc[order], ph[order]
-        step_ms = record.usual_step_ms(time_ms)
+        order, time_ms = timeline.in_time_order(table, self.time_)
+        table, ph = timeline.reordered(table, order), ph[order]
+        step_ms = timeline.usual_step_ms(time_ms) if self.time_ else 0
         self.gate_ = Gate.fit(table, names, step_ms)
         x, flags = self.gate_.apply(table, time_ms)
         usable = np.flatnonzero((flags == GOOD) & record.plausible(ph))
@@ -120,11 +121,12 @@ class PhModel(Model):
             ph[usable],
             validation.blocks(len(usable), self.folds),
             self.bands_,
-            [record.position(names, name) for name in record.listed(self.boxplot)],
+            [names.index(name) for name in inputs.among(table, self.boxplot, names)],
         )
+        stretches = int(np.ptp(time_ms[usable])) // _STRETCH_MS if step_ms else self.folds
         method, held_out, widths, spread = (
-            self._fit_smooth(rows) if self.method == "auto" else self._fit_linear(rows)
-        )
+            self._fit_smooth if self.method == "auto" else self._fit_linear
+        )(rows, stretches)
         self.departure_ = None
         if step_ms:
             self.departure_ = Departure.learn(
@@ -135,6 +137,7 @@ class PhModel(Model):
                 self.departure_limit,
                 self.departure_hours,
                 _LEAST_DEPARTURE,
+                self.widening_,
             )
         self.findings_ = findings.gather(
             rows, names, time_ms[usable], held_out, widths, spread, self.departure_, len(X)
@@ -143,7 +146,7 @@ class PhModel(Model):
         at = slice(usable[0], usable[0] + _EXAMPLE_ROWS)
         self.examples_ = record.excerpt(table.iloc[at], self.time_, names)
         self.examples_[self.target_] = ph[at]
-        self.n_features_in_ = len(names)
+        self.columns_, self.n_features_in_ = list(table), len(names)
         return self
 
     def _check_options(self) -> None:
@@ -168,7 +171,9 @@ class PhModel(Model):
             if value is not None and not 1e-9 <= value <= 1e6:
                 raise SeatrueError(f"The {name} must be from 1e-9 to 1e6, not {value}.")
 
-    def _fit_smooth(self, rows: Rows) -> tuple[Smooth, np.ndarray, ArrayLike, pd.DataFrame]:
+    def _fit_smooth(
+        self, rows: Rows, stretches: int
+    ) -> tuple[Smooth, np.ndarray, ArrayLike, pd.DataFrame]:
         """The method, held-out pH, the half-widths of its intervals, and each fold's curves."""
         names = self.gate_.names
         means = [name for span in self.memory_.names(names) for name in span]
@@ -176,10 +181,13 @@ class PhModel(Model):
         everything = list(range(len(names)))
         fits = method.fits(everything)
         held_out = method.held_out(everything, fits)
-        self.fitted_: Estimate | Rule = method.estimate(fits, held_out)
+        self.widening_ = study.widening(method, everything, held_out, stretches, self.seed)
+        self.fitted_: Estimate | Rule = method.estimate(fits, held_out, self.widening_)
         return method, held_out, self.fitted_.widths(rows.share), method.spread(fits)
 
-    def _fit_linear(self, rows: Rows) -> tuple[Linear, np.ndarray, ArrayLike, pd.DataFrame]:
+    def _fit_linear(
+        self, rows: Rows, stretches: int
+    ) -> tuple[Linear, np.ndarray, ArrayLike, pd.DataFrame]:
         """The same, with each fold's coefficients."""
         everything = list(range(len(self.gate_.names)))
         self.scaling_ = self.scaling or ("minmax" if self.method == "svm" else "zscore")
@@ -192,7 +200,9 @@ class PhModel(Model):
         method.strength = self.strength_ or np.nan
         fits = method.fits(everything)
         held_out = method.held_out(everything, fits)
-        self.width_ = validation.half_width(held_out - rows.ph) + 1e-9  # so that a level is inside
+        self.widening_ = study.widening(method, everything, held_out, stretches, self.seed)
+        # A hair more, so that a level on the interval's end is inside.
+        self.width_ = self.widening_ * validation.half_width(held_out - rows.ph) + 1e-9
         far = np.array([limits(spec)[2:] for spec in self.gate_.specs])
         self.fitted_ = Rule.of(RULES[self.method], self.bands_.levels, method.planes(fits[-1]), far)
         return method, held_out, self.width_, method.spread(fits, self.gate_.names)
@@ -202,10 +212,9 @@ class PhModel(Model):
         return [f"{self.target_}_probability_{level.replace('.', '_')}" for level in levels]
 
     def _outputs(self, X: Any, watch: bool) -> pd.DataFrame:
-        check_is_fitted(self, "examples_")
-        table = columns.as_table(X)
-        order, time_ms = record.in_order(table, self.time_)
-        ordered = table.iloc[order]
+        table = inputs.as_fitted(X, self.columns_)
+        order, time_ms = timeline.in_time_order(table, self.time_)
+        ordered = timeline.reordered(table, order)
         x, flags = self.gate_.apply(ordered, time_ms)
         name = f"{self.target_}_predicted"
         if isinstance(self.fitted_, Rule):
@@ -221,12 +230,7 @@ class PhModel(Model):
             if columns.lookup(table, self.target_) is not None:
                 measured = columns.numbers(ordered, self.target_)
             result |= self.departure_.follow(time_ms, measured - result[name], flags)
-        outputs = {}
-        for column, values in result.items():
-            absent = MISSING if values.dtype == np.int8 else np.nan
-            outputs[column] = np.full(len(table), absent, dtype=values.dtype)
-            outputs[column][order] = values
-        return pd.DataFrame(outputs, index=table.index)
+        return timeline.restored(result, order, table.index)
 
     def outputs(self, table: pd.DataFrame) -> pd.DataFrame:
         return self._outputs(table, watch=True)
@@ -248,7 +252,7 @@ class PhModel(Model):
 
     def score(self, X: Any, y: ArrayLike | None = None) -> float:
         """R² for "auto", otherwise the share of rows put in the right class."""
-        ph, predicted = record.readings(columns.as_table(X), self.target_, y), self.predict(X)
+        predicted, ph = self.predict(X), record.readings(columns.as_table(X), self.target_, y)
         if self.method == "auto":
             return validation.score(ph, predicted).r2
         both = np.isfinite(ph + predicted)
@@ -262,15 +266,15 @@ class PhModel(Model):
             uncertainty = self.width_
         else:
             steps, uncertainty = self.fitted_.steps(self.memory_, name)
-        sd, inputs, notes = self.findings_.sd, list(self.gate_.specs), []
+        sd, specs, notes = self.findings_.sd, list(self.gate_.specs), []
         outputs = [Output(name, sd, self.findings_.scores.rmse, uncertainty=uncertainty)]
         outputs += [Output(column, 0.1, 0.0, flagged=False) for column in probabilities]
         if self.departure_:
-            inputs.append({"name": self.target_, "unit": "", "optional": True, "watched": True})
+            specs.append({"name": self.target_, "unit": "", "optional": True, "watched": True})
             steps.append(self.departure_.step())
             outputs += self.departure_.output_specs(sd, "")
             notes.append(f"Where a node measures it, {self.departure_}")
-        return Program(f"ph {self.method}", inputs, steps, outputs, self.time_, notes=notes)
+        return Program(f"ph {self.method}", specs, steps, outputs, self.time_, notes=notes)
 
     def report(self) -> "Report":
         from seatrue.ph.report import build

@@ -1,52 +1,37 @@
 """Taking a sonde's record from a table: its columns, its order in time and its pH."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from seatrue import columns, streaming
+from seatrue import columns, inputs
 from seatrue.gate import input_flags
 from seatrue_shared.errors import SeatrueError
 from seatrue_shared.flags import GOOD
-from seatrue_shared.names import unknown
 
 MOST_INPUTS = 30
 _ROWS_IN_FOLD = 3
 _SPIKE_PH = 2.0
-
-
-def listed(names: Sequence[str]) -> list[str]:
-    return [names] if isinstance(names, str) else list(names)
-
-
-def position(inputs: list[str], name: str) -> int:
-    found = columns.lookup(pd.DataFrame(columns=inputs), name)
-    if found is None:
-        raise SeatrueError(unknown("input", name, inputs))
-    return inputs.index(found)
+_SPIKE_QUARTILES = 6  # times their range. A sonde may lie dry for weeks, so the tails cannot judge.
 
 
 def resolve(
-    table: pd.DataFrame, time: str | None, target: str, inputs: Sequence[str] | None, has_y: bool
+    table: pd.DataFrame, time: str | None, target: str, given: Sequence[str] | None, y: Any
 ) -> tuple[str | None, str, list[str]]:
     """The time, target and input columns as the table spells them."""
     time = columns.find(table, time) if time else columns.lookup(table, "time")
-    target = (columns.lookup(table, target) or target) if has_y else columns.find(table, target)
-    if inputs is None:
-        # A node's export also holds flags, and what an earlier model made of the pH.
-        inputs = [
-            name
-            for name in table.select_dtypes("number")
-            if name not in (time, target)
-            and not (str(name).startswith(f"{target}_") or str(name).endswith("_flag"))
-        ]
-    names = list(dict.fromkeys(columns.find(table, name) for name in listed(inputs)))
-    if target in names:
-        raise SeatrueError(f"{target!r} is the target, so it cannot be an input. Leave it out.")
-    if not 1 <= len(names) <= MOST_INPUTS:
-        raise SeatrueError(f"Name 1 to {MOST_INPUTS} input columns, not {len(names)}.")
+    if y is None:
+        target = columns.find(table, target)
+    else:  # y may be one of the table's own columns, which must not become an input
+        own = getattr(y, "name", None)
+        target = str(own) if own in list(table) else columns.lookup(table, target) or target
+    # A node's export also holds what an earlier model made of the pH.
+    earlier = [name for name in table if str(name).startswith(f"{target}_")]
+    names = inputs.named_or_numeric(table, given, [time, target, *earlier])
+    inputs.check(names, MOST_INPUTS, {"target": target, "time": time})
     return time, target, names
 
 
@@ -70,27 +55,14 @@ def plausible(ph: np.ndarray) -> np.ndarray:
     present = np.isfinite(ph)
     if not present.any():
         return present
-    low, middle, high = np.quantile(ph[present], [0.05, 0.5, 0.95])
-    return np.abs(ph - middle) <= max(_SPIKE_PH, 3 * (high - low))
+    low, middle, high = np.quantile(ph[present], [0.25, 0.5, 0.75])
+    return np.abs(ph - middle) <= max(_SPIKE_PH, _SPIKE_QUARTILES * (high - low))
 
 
-def in_order(table: pd.DataFrame, time: str | None) -> tuple[np.ndarray, np.ndarray]:
-    """The positions of the rows that have a time, in time order, and those times."""
-    time_ms, (order,) = streaming.series({"time": time}, table)
-    if len(table) and not len(order):
-        raise SeatrueError(f"No row has a time in {time!r}. Name another column of times.")
-    return order, time_ms[order]
-
-
-def usual_step_ms(time_ms: np.ndarray) -> int:
-    steps = np.diff(time_ms)
-    return int(np.median(steps[steps > 0])) if steps.any() else 0
-
-
-def check_enough(table: pd.DataFrame, inputs: list[str], usable: np.ndarray, folds: int) -> None:
-    needed = max(_ROWS_IN_FOLD * folds, 2 * len(inputs) + 4)
+def check_enough(table: pd.DataFrame, names: list[str], usable: np.ndarray, folds: int) -> None:
+    needed = max(_ROWS_IN_FOLD * folds, 2 * len(names) + 4)
     if len(usable) < needed:
-        counts = {name: np.isfinite(columns.numbers(table, name)).sum() for name in inputs}
+        counts = {name: np.isfinite(columns.numbers(table, name)).sum() for name in names}
         sparsest = min(counts, key=counts.__getitem__)
         sparse = counts[sparsest] < len(table) / 2
         raise SeatrueError(
@@ -100,9 +72,9 @@ def check_enough(table: pd.DataFrame, inputs: list[str], usable: np.ndarray, fol
         )
 
 
-def excerpt(table: pd.DataFrame, time: str | None, inputs: list[str]) -> pd.DataFrame:
+def excerpt(table: pd.DataFrame, time: str | None, names: list[str]) -> pd.DataFrame:
     """The columns that a model reads, as plain times and numbers."""
-    result = pd.DataFrame(columns.matrix(table, inputs), columns=inputs)
+    result = pd.DataFrame(columns.matrix(table, names), columns=names)
     if time:
         result[time] = pd.to_datetime(columns.times_ms(table, time), unit="ms", utc=True)
     return result

@@ -51,7 +51,11 @@ def build(model: "PhModel") -> Report:
         "Rows": found.skill.confusion.sum(axis=1),
         "Accuracy %": 100 * found.skill.per_class,
     }
-    report.table("Accuracy in each class, on held-out blocks", pd.DataFrame(classes), headline=True)
+    report.table(
+        "Accuracy in each class, on held-out blocks",
+        pd.DataFrame(classes),
+        headline=model.method != "auto",
+    )
     report.figure(
         "Confusion matrix",
         partial(_draw_confusion, found.skill, names),
@@ -90,6 +94,10 @@ def _summary(model: "PhModel") -> list[str]:
         f"Classes: {model.bands_.origin}.",
         f"The 90% interval, ±{found.half_width:.2g}, covers {found.coverage:.0%} of held-out rows.",
     ]
+    if model.widening_ > 1.05:
+        lines.append(
+            f"It is widened {model.widening_:.2g} times, as errors were larger on longer stretches."
+        )
     if model.departure_:
         lines.append(
             f"Departure: {model.departure_} Alarms in this record: {found.alarms}, in "

@@ -129,9 +129,11 @@ class Smooth:
             predicted[test] = _blend(*fit, x[test], rows.share[test])
         return predicted
 
-    def estimate(self, fits: list[tuple[Additive, Additive]], held_out: np.ndarray) -> Estimate:
+    def estimate(
+        self, fits: list[tuple[Additive, Additive]], held_out: np.ndarray, widening: float
+    ) -> Estimate:
         instant = self.held_out(list(range(self.inputs)), [(one, one) for one, _ in fits])
-        widths = (half_width(ph - self.rows.ph) for ph in (instant, held_out))
+        widths = (widening * half_width(ph - self.rows.ph) for ph in (instant, held_out))
         return Estimate(*fits[-1], *widths)
 
     def spread(self, fits: list[tuple[Additive, Additive]]) -> pd.DataFrame:

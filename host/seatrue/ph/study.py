@@ -1,6 +1,6 @@
 """Shuffled folds for comparison with published scores, and what each input is worth."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
@@ -12,12 +12,14 @@ from seatrue.ph.linear import Linear
 from seatrue.ph.smooth import Smooth
 from seatrue.progress import track
 from seatrue.storage import stored
+from seatrue.validation import blocks, rms
 from seatrue_shared.errors import SeatrueError
 
 MOST_ROWS = 5000  # neighbouring rows are nearly copies, and the study makes hundreds of fits
 MOST_REPEATS = 100
 ACCURACY_LOSS = 0.01
 RMSE_LOSS = 0.03
+_FEWEST_ERRORS = 20
 
 
 @stored("ph.study")
@@ -50,6 +52,27 @@ class Study:
 def skill_table(heading: str, skills: list[tuple[str, Skill]]) -> pd.DataFrame:
     rows = [(name, s.rmse, 100 * s.accuracy, 100 * s.balanced_accuracy) for name, s in skills]
     return pd.DataFrame(rows, columns=[heading, "RMSE", "Accuracy %", "Balanced %"])
+
+
+def widening(
+    method: Linear | Smooth, inputs: list[int], held_out: np.ndarray, stretches: int, seed: int
+) -> float:
+    """How much larger the errors are on a few long `stretches` than on the usual blocks.
+
+    A short block has training rows from days before and after it, which share its season and
+    its electrode's offset. New data has none. Rows out of range are suspect, and do not count.
+    """
+    if stretches >= len(method.rows.held_out):
+        return 1.0
+    split = blocks(len(held_out), max(2, stretches))
+    rows = replace(method.rows, split=split).sample(MOST_ROWS, seed)
+    errors, x = method.on(rows).held_out(inputs) - rows.ph, rows.x[:, inputs]
+    for train, test in zip(rows.training, rows.held_out, strict=False):
+        inside = (x[test] >= x[train].min(axis=0)) & (x[test] <= x[train].max(axis=0))
+        errors[test[~inside.all(axis=1)]] = np.nan
+    if np.isfinite(errors).sum() < _FEWEST_ERRORS or not (usual := rms(held_out - method.rows.ph)):
+        return 1.0
+    return max(1.0, rms(errors) / usual)
 
 
 def run(method: Linear | Smooth, inputs: list[str], repeats: int, seed: int) -> Study:

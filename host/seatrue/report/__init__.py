@@ -24,6 +24,7 @@ BLUE, ORANGE, GREEN, RED, SKY, PINK = (
 )
 GREY, BLACK = "#8c8c8c", "#222222"
 _MOST_POINTS = 5000
+_LONGEST_NAME = 20
 
 
 @dataclass(frozen=True)
@@ -72,6 +73,8 @@ class Report:
                 grid = Table(box=SIMPLE_HEAD, show_edge=False, pad_edge=False)
                 for name, numeric in header:
                     grid.add_column(name, justify="right" if numeric else "left", overflow="fold")
+                # Headings may wrap, but the name of a row should be read whole.
+                grid.columns[0].no_wrap = all(len(row[0]) <= _LONGEST_NAME for row in rows)
                 for row in rows:
                     grid.add_row(*row)
                 console.print(grid)
@@ -100,6 +103,10 @@ class Report:
             scratch.write_text(html, encoding="utf-8")
 
 
+def labelled(name: str, unit: str) -> str:
+    return f"{name} ({unit})" if unit else name
+
+
 def thinned(rows: int) -> slice:
     """Few enough evenly spaced rows to plot or to keep in a model file."""
     return slice(None, None, 1 + (rows - 1) // _MOST_POINTS if rows else 1)
@@ -114,9 +121,7 @@ def render(draw: Callable[[Any], None], size: tuple[float, float]) -> bytes:
     style: Any = {
         "text.parse_math": False,  # a column named with $ signs stays text
         "font.size": 9,
-        "axes.prop_cycle": cycler(
-            color=[BLUE, ORANGE, GREEN, RED, SKY, PINK, GREY]
-        ),
+        "axes.prop_cycle": cycler(color=[BLUE, ORANGE, GREEN, RED, SKY, PINK, GREY]),
         "axes.spines.top": False,
         "axes.spines.right": False,
         "axes.formatter.useoffset": False,

@@ -14,10 +14,10 @@ import numpy as np
 from scipy.interpolate import CubicSpline
 
 from seatrue.gate import RANGE_MARGIN
-from seatrue.names import unknown
 from seatrue.program import Spec, floats
 from seatrue.storage import stored
 from seatrue_shared.errors import SeatrueError
+from seatrue_shared.names import unknown
 
 FORMS = ("linear", "quadratic", "spline")
 MAX_KNOTS = 200
@@ -54,7 +54,7 @@ class Term:
         """Freeze the knots at quantiles of x within `span`, dropping those that crowd."""
         if form not in FORMS:
             raise SeatrueError(unknown("form", form, FORMS))
-        if not 2 <= knots <= MAX_KNOTS:
+        if not (isinstance(knots, int | np.integer) and 2 <= knots <= MAX_KNOTS):
             raise SeatrueError(f"A spline takes 2 to {MAX_KNOTS} knots, not {knots}.")
         low, high = span
         places = np.linspace(0, 1, 3 if form == "quadratic" else 2)

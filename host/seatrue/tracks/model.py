@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-from sklearn.utils.validation import check_is_fitted
+from sklearn.base import TransformerMixin
 
-from seatrue import columns
+from seatrue import columns, inputs
 from seatrue.model import Model
 from seatrue.program import Program
 from seatrue.storage import stored
@@ -16,7 +16,6 @@ from seatrue.tracks import dynamics, em, estimates, kalman, outputs, scales, sel
 from seatrue.tracks.bundling import as_program, example_rows
 from seatrue.tracks.findings import gather
 from seatrue.tracks.layout import MAX_GAP, Layout, Span, cloud_rule, span_ms
-from seatrue.tracks.preparation import among, variables
 from seatrue.tracks.skill import HeldOut
 from seatrue_shared.errors import SeatrueError
 from seatrue_shared.names import unknown
@@ -24,13 +23,13 @@ from seatrue_shared.names import unknown
 if TYPE_CHECKING:
     from seatrue.report import Report
 
-MOST_LATENTS = 64
+MOST_INPUTS = MOST_LATENTS = 64
 MOST_AHEAD = 1000  # steps
 _FEWEST_STEPS = 20
 
 
 @stored("tracks.model")
-class TrackModel(Model):
+class TrackModel(TransformerMixin, Model):
     """The variable-length linear dynamical system of Yan et al. (2019).
 
     The parameters are the options of `seatrue fit tracks`. `inputs` defaults to every numeric
@@ -93,14 +92,16 @@ class TrackModel(Model):
 
     def fit(self, X: Any, y: None = None) -> "TrackModel":
         self._check_options()
-        table, named = _table(X), isinstance(X, pd.DataFrame)
+        table, named = columns.as_table(X).rename(columns=str), isinstance(X, pd.DataFrame)
         self.id_, self.time_ = (
             columns.find(table, name) if name and named else None for name in (self.id, self.time)
         )
-        names = variables(table, self.inputs, [self.id_, self.time_])
+        self.columns_ = list(table)
+        names = inputs.named_or_numeric(table, self.inputs, [self.id_, self.time_, "segment"])
+        inputs.check(names, MOST_INPUTS, {"id": self.id_, "time": self.time_})
         lon = self.lon and columns.find(table, self.lon)
         forms = {n: "longitude" for n in names if n == lon or scales.is_longitude(table, n)}
-        forms |= dict.fromkeys(among(table, self.log, names), "log")
+        forms |= dict.fromkeys(inputs.among(table, self.log, names), "log")
         step_ms = span_ms(self.step)
         layout = Layout.of(table, self.id_, self.time_, step_ms, self.max_gap, self.season)
         layout.refuse_if_sparse()
@@ -112,7 +113,7 @@ class TrackModel(Model):
         means = layout.means(estimates.believable(z))
         self.scatter_ = np.nanmean((estimates.believable(z) - means[layout.step]) ** 2, axis=0)
 
-        key = among(table, [self.cloud_rule], names) if self.cloud_rule else []
+        key = inputs.among(table, [self.cloud_rule], names) if self.cloud_rule else []
         cut = partial(_training_pieces, [names.index(name) for name in key], self.max_missing)
         trainer = selection.Trainer(self.noise == "full", self.least_gain, self.iterations, cut)
         tracks = trainer.pieces(layout.split(means))
@@ -139,16 +140,15 @@ class TrackModel(Model):
         return self
 
     def layout(self, table: pd.DataFrame) -> Layout:
-        check_is_fitted(self, "system_")
         return Layout.of(table, self.id_, self.time_, self.step_ms_, self.max_gap)
 
     def outputs(self, table: pd.DataFrame) -> pd.DataFrame:
         """Forecasts, surprises and, by smoothing over each whole track, filled values."""
-        return outputs.rows(self, _table(table), smoothing=True)
+        return outputs.rows(self, self._table(table), smoothing=True)
 
     def causal_outputs(self, table: pd.DataFrame) -> pd.DataFrame:
         """The same by filtering, as on a node."""
-        return outputs.rows(self, _table(table), smoothing=False)
+        return outputs.rows(self, self._table(table), smoothing=False)
 
     def predict(self, X: Any) -> np.ndarray:
         """Each row as forecast from the earlier steps of its track, shaped (rows, inputs)."""
@@ -162,11 +162,11 @@ class TrackModel(Model):
         """A row for each of the `steps` after the end of each track, with intervals."""
         if not 1 <= steps <= MOST_AHEAD:
             raise SeatrueError(f"Forecast from 1 to {MOST_AHEAD} steps, not {steps}.")
-        return outputs.future(self, _table(X), steps)
+        return outputs.future(self, self._table(X), steps)
 
     def score(self, X: Any, y: None = None) -> float:
         """The log-likelihood of each value, on average, with the inputs in their own scales."""
-        table = _table(X)
+        table = self._table(X)
         layout = self.layout(table)
         means = layout.means(estimates.believable(scales.encode(self.scales_, table, layout)[1]))
         counts = np.isfinite(means).sum(axis=0)
@@ -180,6 +180,9 @@ class TrackModel(Model):
         from seatrue.tracks.report import build
 
         return build(self)
+
+    def _table(self, data: Any) -> pd.DataFrame:
+        return inputs.as_fitted(data, self.columns_).rename(columns=str)
 
     def _only(self, kind: str, result: pd.DataFrame) -> np.ndarray:
         return result[[f"{scale.name}_{kind}" for scale in self.scales_]].to_numpy()
@@ -221,10 +224,6 @@ class TrackModel(Model):
         pieces = selection.deal(means, layout.step_edges, layout.ids, self.folds, self.seed)
         self.latents_, trials = selection.choose(trainer, means, pieces, sizes, search)
         return pieces, trials
-
-
-def _table(data: Any) -> pd.DataFrame:
-    return columns.as_table(data).rename(columns=str)
 
 
 def _training_pieces(keys: list[int], limit: float, track: np.ndarray) -> list[np.ndarray]:

@@ -7,11 +7,12 @@ import pandas as pd
 
 from seatrue.model import output_columns
 from seatrue.progress import track as progress
+from seatrue.timeline import restored
 from seatrue.tracks import estimates, kalman, scales
 from seatrue.tracks.estimates import Estimate
 from seatrue.tracks.layout import Layout
 from seatrue.tracks.scales import Scale
-from seatrue_shared.flags import GOOD, MISSING, SUSPECT
+from seatrue_shared.flags import GOOD, SUSPECT
 from seatrue_shared.steps.kalman import AGREEMENT, MEMORY
 
 if TYPE_CHECKING:
@@ -62,12 +63,7 @@ def rows(model: "TrackModel", table: pd.DataFrame, smoothing: bool) -> pd.DataFr
         np.copyto(result[f"{scale.name}_filled"], raw[:, i], where=read[:, i])
         result[f"{scale.name}_surprise"] = surprises[:, i]
     result |= output_columns("surprise", surprise[:, 0], None, _flags(given, ~doubt[:, 0]))
-    for name, values in result.items():
-        result[name] = np.full(
-            len(table), MISSING if name.endswith("_flag") else np.nan, values.dtype
-        )
-        result[name][layout.rows] = values
-    return pd.DataFrame(result, index=table.index, copy=False)
+    return restored(result, layout.rows, table.index)
 
 
 def future(model: "TrackModel", table: pd.DataFrame, steps: int) -> pd.DataFrame:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from seatrue import columns
+from seatrue.inputs import named_or_numeric
 from seatrue.report import Report
 from seatrue.tracks import layout as layouts
 from seatrue.tracks import scales
@@ -14,7 +15,6 @@ from seatrue.tracks.dynamics import variance_inflation
 from seatrue.tracks.layout import MAX_GAP, Layout, Span
 from seatrue_shared.errors import SeatrueError
 
-MOST_INPUTS = 64
 _EARTH_RADIUS_M = 6_371_009.0
 _LAT, _LON = ("lat", "latitude"), ("lon", "longitude", "long", "lng")
 
@@ -49,7 +49,7 @@ def prepare(
         raise SeatrueError("No columns are named lat and lon. Name them with --lat and --lon.")
     names = [
         name
-        for name in inputs_or_numeric(table, inputs, [id, time, *place])
+        for name in named_or_numeric(table, inputs, [id, time])
         if name not in (*place, "segment", "lat", "lon")
     ]
     means = layout.means(_matrix(table, names, layout))
@@ -124,39 +124,6 @@ def east_longitude(table: pd.DataFrame, name: str, west_positive: bool) -> np.nd
     """A reader that knows the file has already turned it, and says so in the unit."""
     turn = west_positive and columns.unit(table, name) != "degrees_east"
     return scales.readings(table, name) * (-1 if turn else 1)
-
-
-def inputs_or_numeric(
-    table: pd.DataFrame, inputs: Sequence[str] | None, keys: Sequence[str | None]
-) -> list[str]:
-    if inputs is None:
-        numeric = table.select_dtypes("number")
-        skipped = {*keys, "segment", *(f"{name}_flag" for name in numeric)}
-        return [name for name in numeric if name not in skipped]
-    return list(dict.fromkeys(columns.find(table, name) for name in _listed(inputs)))
-
-
-def variables(
-    table: pd.DataFrame, inputs: Sequence[str] | None, keys: Sequence[str | None]
-) -> list[str]:
-    """The columns that a model is fitted to."""
-    names = inputs_or_numeric(table, inputs, keys)
-    if not 1 <= len(names) <= MOST_INPUTS:
-        raise SeatrueError(f"Give 1 to {MOST_INPUTS} columns with --input, not {len(names)}.")
-    if both := set(names) & set(keys):
-        raise SeatrueError(f"{both.pop()!r} is the id or the time. Leave it out of --input.")
-    return names
-
-
-def among(table: pd.DataFrame, wanted: Sequence[str], names: Sequence[str]) -> list[str]:
-    found = [columns.find(table, name) for name in _listed(wanted)]
-    if strangers := set(found) - set(names):
-        raise SeatrueError(f"{strangers.pop()!r} is not an input. Add it with --input.")
-    return found
-
-
-def _listed(names: Sequence[str]) -> Sequence[str]:
-    return [names] if isinstance(names, str) else names
 
 
 def _matrix(table: pd.DataFrame, names: Sequence[str], layout: Layout) -> np.ndarray:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from seatrue.report import BLACK, BLUE, GREY, ORANGE, RED, Report
+from seatrue.report import BLACK, BLUE, GREY, ORANGE, RED, Report, labelled
 from seatrue.tracks.findings import Shown
 from seatrue.tracks.layout import census, span_text
 from seatrue.tracks.scales import Scale, mean_longitude, wrapped
@@ -15,6 +15,8 @@ from seatrue_shared.steps.kalman import ABSURD
 
 if TYPE_CHECKING:
     from seatrue.tracks.model import TrackModel
+
+_VISIBLE_PERIOD = 20  # decay times. A slower oscillation dies before it can be seen to turn.
 
 
 def build(model: "TrackModel") -> Report:
@@ -112,7 +114,7 @@ def _label(scale: Scale) -> str:
     if scale.form == "log":
         return f"ln {scale.name}"
     unit = "°" if scale.unit.startswith(("degrees_n", "degrees_e")) else scale.unit
-    return f"{scale.name} ({unit})" if unit else scale.name
+    return labelled(scale.name, unit)
 
 
 def _likelihood(model: "TrackModel", figure: Any) -> None:
@@ -195,8 +197,8 @@ def _longitude_text(lon: float, _: int) -> str:
 def _modes(model: "TrackModel", figure: Any) -> None:
     shares = 100 * np.vstack([model.shares_, 1 - model.shares_.sum()])
     labels = [
-        ("no decay" if decay > 1e6 else _span(model, decay))
-        + ("" if np.isnan(period) else f", period {_span(model, period)}")
+        ("no decay" if decay > model.findings_.steps else _span(model, decay))
+        + (f", period {_span(model, period)}" if period < _VISIBLE_PERIOD * decay else "")
         for decay, period in model.modes_.to_numpy()
     ]
     axes = figure.subplots()

@@ -1,10 +1,11 @@
 """`output` = `input` + the mean of (`reference` − `input`) over the last finished UTC day that had
 at least `fewest` such pairs. `renewed` is set to the end of that day, or None before the first.
+A pair does not count if its sample is bad, or if it differs by more than `limit`.
 
 A day's baseline never comes from its own rows, so the reference stays an honest check.
 """
 
-from seatrue_shared.flags import GOOD
+from seatrue_shared.flags import BAD, GOOD
 from seatrue_shared.steps import Step
 
 TYPE_CHECKING = False
@@ -31,7 +32,7 @@ class Baseline(Step):
             self.day, self.count, self.mean = day, 0, 0.0
         x = values[spec["input"]]
         difference = values[spec["reference"]] - x
-        if difference == difference:
+        if abs(difference) <= spec["limit"] and values[".flag"] < BAD:
             self.count += 1
             self.mean += (difference - self.mean) / self.count
         values[spec["output"]] = x + self.offset

@@ -150,6 +150,12 @@ def test_against_a_reference_with_stacked_layers(tmp_path):
     )
 
 
+def test_a_sparse_reference_is_streamed_in_full_batches():
+    table = TOW[:400].assign(mz32=TOW["mz32"][9::10])
+    learned = LstmBias("mz32", INPUTS, "time", **SMALL).fit(table).learned_
+    assert (learned.settings.window, learned.settings.batch) == (SMALL["window"], SMALL["batch"])
+
+
 def test_on_noise_training_stops_early_and_keeps_the_linear_part():
     table = TOW[:400].assign(mz32=np.random.default_rng(0).normal(5, 1, 400))
     options = SMALL | {"epochs": 500, "patience": 4}

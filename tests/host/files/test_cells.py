@@ -40,6 +40,11 @@ def test_other_ways_to_write_a_number(read_text):
     assert column(read_text, "(1.5)", "2.5-", "１２", "1.5D+02", " +3 ") == [-1.5, -2.5, 12, 150, 3]
 
 
+def test_one_mistyped_comma_leaves_the_points_alone(read_text):
+    table = read_text("lat;x\n60.011;1.125\n60.012;1,25\n60.013;1.375\n")
+    assert table.to_numpy().tolist() == [[60.011, 1.125], [60.012, 1.25], [60.013, 1.375]]
+
+
 def test_a_comma_that_could_be_either_is_asked_about(read_text):
     with pytest.raises(SeatrueError, match=r"Line 2 has '1,234'.*--decimal"):
         column(read_text, "1,234", "2,345")

@@ -2,7 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.base import clone
-from sklearn.model_selection import GridSearchCV
+from sklearn.linear_model import LinearRegression
+from sklearn.model_selection import GridSearchCV, cross_val_predict
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -63,7 +64,7 @@ def test_a_planted_curve_is_recovered_and_held_beyond_its_range():
 
 
 def test_zeros_from_a_dry_electrode_are_not_trained_on(fitted, sonde, later):
-    model = PhModel().fit(sonde.assign(ph=sonde.ph.mask(sonde.index % 40 == 0, 0)))
+    model = PhModel().fit(sonde.assign(ph=sonde.ph.mask(sonde.index % 8 == 0, 0)))
     assert rms(model.predict(later) - fitted("auto").predict(later)) < 0.003
 
 
@@ -103,6 +104,23 @@ def test_scikit_learn_conventions(sonde):
     search = GridSearchCV(pipeline, {"phmodel__cost": [1e-6, 1.0]}, cv=2).fit(x, y)
     assert search.best_params_ == {"phmodel__cost": 1.0}
     assert set(search.predict(x)) <= set(y)
+
+
+def test_an_array_must_have_the_columns_that_were_fitted(sonde):
+    model = PhModel(method="mlr").fit(sonde[INPUTS], sonde.ph)
+    assert np.array_equal(model.predict(sonde[INPUTS].to_numpy()), model.predict(sonde))
+    with pytest.raises(SeatrueError, match="has 6 columns, and the model was fitted on 5: sal"):
+        model.predict(sonde[["ph", *INPUTS]].to_numpy())
+
+
+def test_the_column_given_as_y_is_never_an_input(sonde):
+    table = sonde.rename(columns={"ph": "total"})
+    assert PhModel(method="mlr").fit(table, table.total).gate_.names == INPUTS
+
+
+def test_the_baseline_is_linear_regression_on_the_blocks(fitted, sonde):
+    predicted = cross_val_predict(LinearRegression(), sonde[INPUTS], sonde.ph, cv=10)
+    assert fitted("auto").findings_.linear.rmse == pytest.approx(rms(predicted - sonde.ph))
 
 
 def test_a_few_bottle_samples_are_enough(sonde, later):

@@ -38,3 +38,9 @@ def test_a_drift_is_flagged_and_the_untouched_series_is_not(tables):
         false_alarms, _, delays = ph.drift(table)
         assert false_alarms == 0
         assert all(delay < 21 for delay in delays)
+
+
+def test_a_months_record_gives_a_fair_interval_and_few_false_alarms(tables):
+    covered, alarmed = np.mean([ph.short_records(table, 30) for table in tables], axis=0)
+    assert covered > 0.8
+    assert alarmed < 0.1

@@ -174,7 +174,10 @@ def test_scikit_learn_can_search_and_chain_it(drifters):
     search = GridSearchCV(TrackModel(["u", "v"]), {"latents": [1, 2]}, cv=GroupKFold(2))
     assert search.fit(drifters, groups=drifters["id"]).best_params_ == {"latents": 2}
     array = drifters[["sst", "chl"]].to_numpy()[:100]
-    filled = make_pipeline(StandardScaler(), TrackModel(latents=2)).fit(array).transform(array)
+    model = TrackModel(latents=2)
+    filled = make_pipeline(StandardScaler(), model).fit_transform(array)
+    with pytest.raises(SeatrueError, match="has 4 columns, and the model was fitted on 2"):
+        model.predict(np.hstack([array, array]))
     assert filled.shape == array.shape
     assert np.isfinite(filled).all()
 
@@ -197,7 +200,7 @@ def test_a_saved_model_gives_the_same(pacific_model, pacific, tmp_path):
         (lambda t: t.drop(columns="id"), {}, "no column 'id'"),
         (None, {"log": ["u"]}, "zero or less"),
         (None, {"log": ["chl"]}, "'chl' is not an input"),
-        (None, {"inputs": ["id"]}, "is the id or the time"),
+        (None, {"inputs": ["id"]}, "is the id, so it cannot be an input"),
         (None, {"step": "2"}, "no time step"),
         (None, {"step": "soon"}, "no length of time"),
         (None, {"step": "10min"}, "longer --step"),
