@@ -21,14 +21,17 @@ _QUIET_S = 0.4
 
 
 class Batcher:
-    """`sealed` holds (count, bytes), in order, for the spool to take."""
+    """`sealed` holds (count, bytes), in order, for the spool to take.
+
+    `on_news` is given the records of each batch, and an empty list when a source first speaks.
+    """
 
     def __init__(
         self,
         node: str,
         boot: str,
         commit_s: float,
-        on_sealed: Callable[[list[Record]], None],
+        on_news: Callable[[list[Record]], None],
         clock: Callable[[], float] = time.monotonic,
     ) -> None:
         self.sealed: deque[tuple[int, bytes]] = deque()
@@ -36,7 +39,7 @@ class Batcher:
         self.oversized = 0
         self._lock = threading.Lock()
         self._node, self._boot, self._commit_s = node, boot, commit_s
-        self._on_sealed, self._clock = on_sealed, clock
+        self._on_news, self._clock = on_news, clock
         self._open: list[Record] = []
         self._sequence = self._values = 0
         self._array_values: dict[str, int] = {}
@@ -47,7 +50,7 @@ class Batcher:
 
     def add(self, record: Record) -> None:
         now, source = self._clock(), record.source
-        if source not in self._array_values:
+        if first := source not in self._array_values:
             sizes = [len(x) for x in record.values.values() if isinstance(x, list)]
             self._array_values[source] = sum(sizes)
         with self._lock:
@@ -58,6 +61,8 @@ class Batcher:
             self._values += 3 + len(record.values) + self._array_values[source]
             if self._values >= _FULL_VALUES:
                 self._seal()
+        if first:
+            self._on_news([])
 
     def seal_if_due(self) -> float:
         """Return the seconds that may pass before the next call."""
@@ -84,7 +89,7 @@ class Batcher:
             self._sealed_s = self._clock()
             self._first = self._first and all(record.source[0] == "_" for record in records)
             self._encode(records)
-            self._on_sealed(records)
+            self._on_news(records)
 
     def _encode(self, records: list[Record]) -> None:
         """In as few even parts as fit `_MOST_BYTES`, going by the size of the last."""

@@ -38,7 +38,7 @@ class Courier:
         self.failure: BaseException | None = None
         self.beat_ms = self._saved_ms = monotonic_ms()
         self._spool, self._link = spool, _link(node, settings)
-        self.batcher = Batcher(node, spool.boot, settings.commit_s, self._on_sealed)
+        self.batcher = Batcher(node, spool.boot, settings.commit_s, self._on_news)
         publish = self._link.publish if self._link else lambda *_: None
         self.messenger = Messenger(
             node, settings, spool, publish, on_order, lambda: self.health, time_ms, self.beat_ms
@@ -65,7 +65,7 @@ class Courier:
         self.wake()
         self._thread.join()
 
-    def _on_sealed(self, records: list[Record]) -> None:
+    def _on_news(self, records: list[Record]) -> None:
         if self.messenger.summary:
             self._to_summarise.append(records)
         self.wake()

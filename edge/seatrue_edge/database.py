@@ -1,5 +1,6 @@
 """Opens the SQLite files of seatrue: the spool and the store."""
 
+import mmap
 import os
 import sqlite3
 from contextlib import suppress
@@ -55,5 +56,7 @@ def reserve_log(db: sqlite3.Connection, path: Path, pages: int) -> None:
     """
     db.execute(f"PRAGMA wal_autocheckpoint = {pages}")
     frame_bytes = db.execute("PRAGMA page_size").fetchone()[0] + 24
-    with suppress(OSError), open(f"{path}-wal", "ab") as log:
-        log.write(bytes(max(0, (pages + 16) * frame_bytes - log.tell())))
+    # Page by page: Linux caches a larger write as one piece, all of which each commit would dirty.
+    with suppress(OSError), open(f"{path}-wal", "ab", buffering=0) as log:
+        for _ in range(log.tell(), (pages + 16) * frame_bytes, mmap.PAGESIZE):
+            log.write(bytes(mmap.PAGESIZE))

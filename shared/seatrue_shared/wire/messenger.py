@@ -114,11 +114,8 @@ class Messenger:
         self._send_alarms()
         if summary:
             self._send_summary(summary, now_ms)
-        elif rates.latest_s and self._is_due("latest", now_ms, rates.latest_s):
-            for source, record in list(self.latest.items()):
-                if source[0] != "_" and self._published.get("latest/" + source) is not record:
-                    self._published["latest/" + source] = record
-                    self._publish(topics.latest(source), plain.latest(record), retain=True)
+        elif rates.latest_s:
+            self._send_latest(now_ms)
         while self.replies:
             self._publish("reply", self.replies.pop(0), SUMMARY)
         if self._is_due("health", now_ms, _HOUR_S if summary else rates.health_s):
@@ -156,6 +153,17 @@ class Messenger:
         if not self._publish("health", topics.pack(content), retain=True):
             brief = {key: content[key] for key in ("online", "time", "backlog", "lost")}
             self._publish("health", topics.pack(brief), SUMMARY if online else ALARM, retain=True)
+
+    def _send_latest(self, now_ms: int) -> None:
+        news = [
+            (source, record)
+            for source, record in list(self.latest.items())
+            if source[0] != "_" and self._published.get("latest/" + source) is not record
+        ]
+        if news and self._is_due("latest", now_ms, self._rates.latest_s):
+            for source, record in news:
+                self._published["latest/" + source] = record
+                self._publish(topics.latest(source), plain.latest(record), retain=True)
 
     def _send_alarms(self) -> None:
         while self.alarms:
