@@ -32,7 +32,7 @@ def run():
     table = correlates(ROWS + 10_000)
     train, test = table[:ROWS], table[ROWS:]
     model = GamBias("signal", INPUTS, "time")
-    ours = seconds(lambda: model.fit(train))
+    ours = seconds(lambda: model.fit(train), 5)
     peak_mb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
 
     from pygam import LinearGAM

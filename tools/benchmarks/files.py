@@ -36,7 +36,7 @@ def reading(folder):
     table.insert(0, "time", pd.date_range("2024-01-01", periods=rows, freq="s", tz="UTC"))
     for name, part in (("times and numbers", table), ("numbers only", table.iloc[:, 1:])):
         write_table(part, path := folder / "clean.csv")
-        ours, theirs = (seconds(partial(reader, path)) for reader in (read, pd.read_csv))
+        ours, theirs = (seconds(partial(reader, path), 7) for reader in (read, pd.read_csv))
         detail = f"{ours:.2f} s; pandas {theirs:.2f} s, with any times left as text"
         yield Row(f"read a million rows, {name}", theirs / ours, 1 / 1.5, detail)
 

@@ -9,6 +9,7 @@ from seatrue.gate import HOLD_SAMPLES
 _LONGEST_SHARE = 0.05  # of the rows: a longer memory would be seen too few times to trust
 _LONGEST_DELAY_SAMPLES = 300  # what a small device can keep
 _MOST_SETTLING = 0.1
+_LEAST_GAIN = 0.03  # of the residuals' sum of squares. A lag must later gain ten times that.
 
 
 def make_lag(run: Run, name: str, kind: str, ms: float) -> Lag:
@@ -59,7 +60,7 @@ class LagSearch:
         gram = design.T @ design
         inverse = np.linalg.inv(gram + 1e-10 * gram[0, 0] * np.eye(len(gram)))
 
-        def strongest(candidates: dict[Lag, np.ndarray], degree: int) -> Lag:
+        def strongest(candidates: dict[Lag, np.ndarray], degree: int) -> tuple[Lag, float]:
             x = np.array(list(candidates.values()))
             x -= np.nanmean(x, axis=1, keepdims=True)
             x = np.nan_to_num(x / np.nanstd(x, axis=1, keepdims=True).clip(1e-300))
@@ -68,19 +69,21 @@ class LagSearch:
             novel = z @ z.mT - overlap @ inverse @ overlap.mT + 1e-6 * len(root) * np.eye(degree)
             fit = z @ residuals - overlap @ (inverse @ (residuals @ design))
             gains = (fit * np.linalg.solve(novel, fit[..., None])[..., 0]).sum(axis=1)
-            return list(candidates)[gains.argmax()]
+            return list(candidates)[gains.argmax()], gains.max()
 
         found = []
         for kind, degree in (("delay", 3), ("average", 1)):  # a cubic stands in for a spline
             tried = {lag: x for lag, x in self.candidates.items() if lag.kind == kind}
             if not tried:
                 continue
-            lag = strongest(tried, degree)
+            lag, gain = strongest(tried, degree)
+            if gain < _LEAST_GAIN * (residuals @ residuals):
+                continue
             for octaves in (0.6, 0.2, 0.06):
                 nearby = lag.ms / self.step_ms * 2 ** (octaves * np.array([-1, -0.5, 0.5, 1]))
                 tried = {lag: tried[lag]} | self._lagged(
                     [lag.input], kind, np.unique(nearby.round())
                 )
-                lag = strongest(tried, degree)
+                lag, _ = strongest(tried, degree)
             found.append(lag)
         return found

@@ -25,6 +25,7 @@ _NO_NUMBER = [
 ]
 _NUMERIC = r"^[-+]?[\d.,]*\d[\d.,]*([eE][-+]?\d+)?$"
 _GROUPED = r"^[-+]?[1-9]\d{0,2}(\%s\d{3})+(\%s\d*)?$"
+_DECIMAL = re.compile(r"-?\d+(\.\d+)?([eE][-+]?\d+)?")
 _FORMULA = "[=+\\-@\t\r]"
 
 Texts = dict[str, pa.ChunkedArray]
@@ -32,6 +33,15 @@ Texts = dict[str, pa.ChunkedArray]
 
 def is_blank(cell: str) -> bool:
     return cell.casefold() in _NO_NUMBER
+
+
+def are_decimals(name: str, cells: Sequence[str]) -> bool:
+    """Whether these cells are measurements with a point that cannot mark thousands."""
+    return (
+        bool(name and not LABEL.fullmatch(name))
+        and all(not cell or _DECIMAL.fullmatch(cell) for cell in cells)
+        and any("." in cell and not re.fullmatch(_GROUPED % (".", ","), cell) for cell in cells)
+    )
 
 
 def header_name(cell: str, separator: str) -> str:
@@ -64,7 +74,9 @@ def convert(
         with ThreadPoolExecutor(pa.cpu_count()) as pool:
             attempts = list(pool.map(_plain_numbers, texts.values()))
     for (name, column), plain in zip(texts.items(), attempts, strict=True):
-        if LABEL.fullmatch(name) and _are_labels(column, blank):
+        if column.type == pa.float64():
+            result[name] = plain
+        elif LABEL.fullmatch(name) and _are_labels(column, blank):
             result[name] = _words(column, marks)
             if pc.any(pc.match_substring_regex(column, r"^\d[.,]\d{1,5}E\+1\d$")).as_py():
                 draft.warn(
@@ -83,7 +95,8 @@ def convert(
     plain_names = [name for name in texts if isinstance(result[name], np.ndarray)]
     # Numbers such as 0.5 or 12.25, whose point cannot mark thousands.
     decimal_points = bool(doubtful) and any(
-        _share(texts[name], ".") and not _all_grouped(texts[name]) for name in plain_names
+        column.type == pa.float64() or (_share(column, ".") and not _all_grouped(column))
+        for column in map(texts.__getitem__, plain_names)
     )
     point = options.decimal or _decimal_mark(doubtful, decimal_points, lines, draft, separator)
     group = "," if point == "." else ""
@@ -126,16 +139,18 @@ def _plain_numbers(column: pa.ChunkedArray) -> np.ndarray | None:
 
 
 def _numbers(column: pa.ChunkedArray) -> np.ndarray:
-    if pc.min(pc.binary_length(column)).as_py() == 0:
+    is_text = column.type != pa.float64()
+    if is_text and pc.min(pc.binary_length(column)).as_py() == 0:
         column = pc.if_else(pc.equal(column, ""), None, column)
-    values = column.cast(pa.float64()).to_numpy()
+    chunks = column.cast(pa.float64()).chunks  # joined by numpy, whose result can be written to
+    values = np.concatenate([[], *(chunk.to_numpy(zero_copy_only=False) for chunk in chunks)])
     finite = np.isfinite(values)
     if not finite.all():
         return np.where(finite, values, np.nan)
-    if not (values[:20] % 1).any():
+    if is_text and not (values[:20] % 1).any():
         with suppress(pa.ArrowInvalid):
-            values = column.cast(pa.int64()).to_numpy()
-    return values if values.flags.writeable else values.copy()
+            return np.array(column.cast(pa.int64()))
+    return values
 
 
 def _cleaned(column: pa.ChunkedArray, blank: pa.Array) -> pa.ChunkedArray:
@@ -159,8 +174,11 @@ def _cleaned(column: pa.ChunkedArray, blank: pa.Array) -> pa.ChunkedArray:
 
 def _mostly_numbers(column: pa.ChunkedArray, blank: pa.Array) -> bool:
     if len(column) > 2000:
-        column = column.filter(pc.not_equal(column, ""))
-        column = column.take(np.arange(0, len(column), 1 + len(column) // 1000))
+        if pc.min(pc.binary_length(column)).as_py() == 0:
+            column = column.filter(pc.not_equal(column, ""))
+        starts = range(0, len(column), max(20, len(column) // 50))  # `take` would copy it all
+        pieces = [chunk for start in starts for chunk in column[start : start + 20].chunks]
+        column = pa.chunked_array(pieces, column.type).combine_chunks()
     column = _cleaned(column, blank).drop_null()
     dotted_date = pc.match_substring_regex(column, r"^\d+\.\d\d?\.\d+$")
     numeric = pc.and_not(pc.match_substring_regex(column, _NUMERIC), dotted_date)

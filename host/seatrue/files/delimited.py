@@ -1,7 +1,7 @@
 """A text table cut into columns. Every line is kept as a row or accounted for."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -45,7 +45,7 @@ def parse(
 
 
 def _rows(text: Text, layout: Layout, draft: Draft) -> tuple[pa.Table, np.ndarray]:
-    """The body as columns of text, and the line that each row came from."""
+    """The body as columns of text or of sure decimals, and the line that each row came from."""
     start, separator = text.offset(layout.start), layout.separator
     sample = text.data[start : start + 100_000]
     if separator == SPACES:
@@ -65,7 +65,8 @@ def _rows(text: Text, layout: Layout, draft: Draft) -> tuple[pa.Table, np.ndarra
         uneven[row.number] = row.text
         return "skip"
 
-    def cut(threads: bool) -> pa.Table:
+    def cut(threads: bool, decimals: Collection[int] = ()) -> pa.Table:
+        types = {name: pa.float64() if int(name) in decimals else pa.string() for name in names}
         return csv.read_csv(
             pa.BufferReader(body),
             csv.ReadOptions(
@@ -79,11 +80,11 @@ def _rows(text: Text, layout: Layout, draft: Draft) -> tuple[pa.Table, np.ndarra
                 ignore_empty_lines=False,
                 invalid_row_handler=None if threads else set_aside,
             ),
-            csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
+            csv.ConvertOptions(column_types=types, check_utf8=False, null_values=[""]),
         )
 
     try:
-        table = cut(threads=True)
+        table = cut(True, () if quoted else _decimal_columns(body, separator, layout.names))
     except pa.ArrowInvalid:
         try:
             table = cut(threads=False)  # only so does Arrow number the uneven rows
@@ -107,6 +108,14 @@ def _rows(text: Text, layout: Layout, draft: Draft) -> tuple[pa.Table, np.ndarra
         table = pa.concat_tables([table, pa.table(extra, names=names)]).take(order)
         numbers = numbers[order]
     return table, numbers + layout.start
+
+
+def _decimal_columns(body: memoryview, separator: str, names: list[str]) -> set[int]:
+    """Those that start as plain decimals. Arrow reads them in one pass, if they go on so."""
+    lines = str(body[: 1 << 18], errors="ignore").splitlines()[:-1][:20]
+    starts = zip(*(line.split(separator) for line in lines), strict=False)
+    columns = enumerate(zip(names, starts, strict=False))
+    return {j for j, (name, start) in columns if j and cells.are_decimals(name, start)}
 
 
 def _check_quotes(table: pa.Table, uneven: dict[int, str], layout: Layout, draft: Draft) -> None:
@@ -169,28 +178,30 @@ def _data_rows(
 ) -> tuple[pa.Table, np.ndarray]:
     """Leave out empty rows, repeats of the header (as in joined logs), and closing totals."""
     names = layout.names if layout.header is not None else []
-    first = pc.ascii_trim(table[0], _PADDING)
+    first = _trimmed(table[0])
     keep = np.ones(len(lines), dtype=bool)
     for unwanted in filter(None, ([""] * table.num_columns, names, layout.units)):
-        alike = np.flatnonzero(pc.equal(first, unwanted[0]).to_numpy())
+        alike = pc.indices_nonzero(pc.equal(first, unwanted[0])).to_numpy()
         for column, cell in zip(table.columns[1:], unwanted[1:], strict=False):
             if len(alike):
-                alike = alike[
-                    pc.equal(pc.ascii_trim(column.take(alike), _PADDING), cell).to_numpy()
-                ]
+                alike = alike[pc.equal(_trimmed(column.take(alike)), cell).to_numpy()]
         keep[alike] = False
     if names and kind(names[0]) == "w":
-        for row in np.flatnonzero(pc.equal(first, names[0]).to_numpy() & keep)[:1]:
-            if all(kind(column[row].as_py().strip()) in "w" for column in table.columns[:2]):
+        alike = pc.indices_nonzero(pc.equal(first, names[0])).to_numpy()
+        for row in alike[keep[alike]][:1]:
+            if all(kind(_trimmed(c[row : row + 1])[0].as_py()) in "w" for c in table.columns[:2]):
                 raise _second_header(lines[row], draft)
-    rows = np.flatnonzero(keep)
-    for row in rows[:0:-1][:6]:
+    for row in np.flatnonzero(keep)[:0:-1][:6]:
         label = table[0][row].as_py()
         if not _SUMMARY.fullmatch(label):
             break
         keep[row] = False
         draft.warn(f"Left out the {label.strip()!r} row on line {lines[row]}.")
     return (table, lines) if keep.all() else (table.filter(keep), lines[keep])
+
+
+def _trimmed(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    return pc.ascii_trim(column.cast(pa.string()).fill_null(""), _PADDING)
 
 
 def _second_header(line: int, draft: Draft) -> SeatrueError:

@@ -70,14 +70,14 @@ class Grams:
             members = np.flatnonzero(split == block)
             for start in range(0, len(members), _CHUNK_ROWS):
                 rows = members[start : start + _CHUNK_ROWS]
-                chunk = self.design(x[rows], (y[rows] - self.mean) / self.sd)
+                chunk = self.design(x.T[:, rows].T, (y[rows] - self.mean) / self.sd)
                 if weights is not None:
                     chunk *= np.sqrt(weights[rows])[:, None]
                 total += chunk.T @ chunk
 
     def design(self, x: np.ndarray, *more: np.ndarray) -> np.ndarray:
         bases = (term.basis(x[:, j]) for j, term in enumerate(self.terms))
-        return np.column_stack([np.ones(len(x)), *bases, *more])
+        return np.vstack([np.ones(len(x)), *bases, *more]).T
 
     def _system(
         self, sums: np.ndarray, penalty: ArrayLike, keep: Sequence[int] | None, ridge: ArrayLike

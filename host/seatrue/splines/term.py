@@ -96,9 +96,19 @@ class Term:
         return np.concatenate([[-RANGE_MARGIN], self.breaks])
 
     def basis(self, x: np.ndarray) -> np.ndarray:
-        """The basis at x, held within the training range, shaped (rows, size)."""
-        u = np.clip(self.scaled(x), 0, 1)
-        return u[:, None] if self.size == 1 else self._curves()(u)
+        """The basis at x, held within the training range, shaped (size, rows).
+
+        It is a cubic plus a multiple of (u − knot)₊³ for each knot: one product for all rows.
+        """
+        u = np.clip((x - self.low) / (self.high - self.low), 0, 1)
+        if self.size == 1:
+            return u[None]
+        powers = np.empty((self.size + 2, len(u)))
+        powers[0], powers[1] = u, u * u
+        past = np.maximum(u - self.knots[:-1, None], 0, out=powers[2:])
+        past *= past * past
+        cubes, squares, slopes, _ = self._curves().c
+        return np.vstack([slopes[0], squares[0], cubes[0], np.diff(cubes, axis=0)]).T @ powers
 
     def penalty(self) -> np.ndarray:
         """S, such that cᵀSc is the integral of the squared second derivative over the range."""
