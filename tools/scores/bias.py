@@ -57,6 +57,11 @@ def run():
         score = swims_score(model, table)
         yield Row(f"GAM, {target}: error, %", score["error"], "0.32" if target == "mz32" else "")
         yield Row(f"GAM, {target}: coverage of the 90% interval", score["coverage"])
+        later, level = (
+            table[target][SWIMS_TRAINING_ROWS:],
+            table[target][:SWIMS_TRAINING_ROWS].mean(),
+        )
+        yield Row(f"No correction, {target}: error, %", 100 * rms(later - level) / level)
         for name, options in BASELINES.items():
             model = GamBias(target, SWIMS_INPUTS, "time", **options)
             score = swims_score(model.fit(table[:SWIMS_TRAINING_ROWS]), table)
