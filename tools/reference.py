@@ -8,10 +8,13 @@ import click
 
 from rig import ROOT, SEATRUE_EDGE
 from seatrue.cli import seatrue
+from seatrue.cli.bias import model_options
+from seatrue.cli.fleet import broker_options
 from seatrue.cli.reading import reading_options
 
 PAGE = ROOT / "docs" / "reference" / "commands.md"
 WIDTH = 100
+SHARED = {"bias": model_options, "broker": broker_options, "reading": reading_options}
 
 
 def _section(title, text):
@@ -20,7 +23,8 @@ def _section(title, text):
 
 def _options(params, ctx):
     formatter = ctx.make_formatter()
-    formatter.write_dl([record for param in params if (record := param.get_help_record(ctx))])
+    options = [param for param in params if isinstance(param, click.Option)]
+    formatter.write_dl([record for param in options if (record := param.get_help_record(ctx))])
     return formatter.getvalue()
 
 
@@ -29,12 +33,14 @@ def _host(command, ctx, shared):
         for name, child in sorted(command.commands.items()):
             yield from _host(child, click.Context(child, ctx, name), shared)
         return
-    reads = shared <= {param.name for param in command.params}
-    own = [param for param in command.params if not (reads and param.name in shared)]
+    own, more = command.params, ""
+    for title, params in shared.items():
+        if (names := {param.name for param in params}) <= {param.name for param in own}:
+            own = [param for param in own if param.name not in names]
+            more += f"\nAnd the {title} options."
     formatter = ctx.make_formatter()
     command.format_usage(ctx, formatter)
     command.format_help_text(ctx, formatter)
-    more = "\nAnd the reading options." if reads else ""
     yield _section(ctx.command_path, f"{formatter.getvalue()}\n{_options(own, ctx)}{more}")
 
 
@@ -45,14 +51,14 @@ def _edge(*words):
 
 def page():
     ctx = click.Context(seatrue, info_name="seatrue", terminal_width=WIDTH, show_default=True)
-    reading = click.command()(reading_options(lambda: None)).params
+    shared = {title: click.command()(add(lambda: None)).params for title, add in SHARED.items()}
     edge = re.findall(r"^    (\w+)  ", _edge(), re.M)
     return "\n".join(
         [
             "# Commands\n\nEvery command's `--help`. A [recipe](../../models/README.md) can hold "
             "the options of a `fit`.\n",
-            *_host(seatrue, ctx, {param.name for param in reading}),
-            _section("Reading options", _options(reading, ctx)),
+            *_host(seatrue, ctx, shared),
+            *(_section(f"{name.title()} options", _options(shared[name], ctx)) for name in shared),
             *(_section(f"seatrue-edge {name}", _edge(name)) for name in edge),
         ]
     )

@@ -53,8 +53,8 @@ def _column(*names: str, help: str, multiple: bool = False) -> Any:
 
 _OPTIONS = [
     _column("--time", help="The time of each row.  [default: time]"),
-    _column("--target", help="The signal to correct.  [required]"),
-    _column("--input", "inputs", multiple=True, help="A correlate of the bias. Repeat it."),
+    _column("--target", help="The signal to correct. A fit needs it."),
+    _column("--input", "inputs", multiple=True, help="A correlate of the bias. Repeat it. A fit needs one."),
     _column("--reference", help="Train against this co-located sensor, and report in its units."),
     click.option("--start", metavar="TIME", help="Train on rows from this UTC time."),
     click.option("--end", metavar="TIME", help="Train on rows up to this UTC time."),
@@ -154,10 +154,10 @@ _METHOD = click.option(
 
 
 def bias_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    return _METHOD(_model_options(command))
+    return _METHOD(model_options(command))
 
 
-def _model_options(command: Callable[..., Any]) -> Callable[..., Any]:
+def model_options(command: Callable[..., Any]) -> Callable[..., Any]:
     for option in reversed(_OPTIONS):
         command = option(command)
     return command
@@ -217,7 +217,7 @@ def bias(files: tuple[Path, ...], reading: dict[str, Any], **options: Any) -> "B
 @seatrue.command()
 @files_argument
 @click.option("--report", type=DESTINATION, help="Also write the comparison as a page.")
-@_model_options
+@model_options
 @recipe_option
 @scheduler_option
 @reading_options

@@ -64,7 +64,7 @@ def _track_options(command: Callable[..., Any]) -> Callable[..., Any]:
     multiple=True,
     required=True,
     metavar="COLUMN",
-    help="A variable to model. Repeat it for each.",
+    help="A variable to model. Repeat it.",
 )
 @click.option(
     "--log",
