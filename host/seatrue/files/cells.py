@@ -76,6 +76,8 @@ def convert(
     for (name, column), plain in zip(texts.items(), attempts, strict=True):
         if column.type == pa.float64():
             result[name] = plain
+        elif pa.types.is_timestamp(column.type):
+            result[name] = column.to_pandas().array
         elif LABEL.fullmatch(name) and _are_labels(column, blank):
             result[name] = _words(column, marks)
             if pc.any(pc.match_substring_regex(column, r"^\d[.,]\d{1,5}E\+1\d$")).as_py():
@@ -130,6 +132,8 @@ def convert(
 
 
 def _plain_numbers(column: pa.ChunkedArray) -> np.ndarray | None:
+    if pa.types.is_timestamp(column.type):
+        return None
     try:
         if len(column) > 1000:
             _numbers(column[:20])  # a failing cast still visits every cell
@@ -166,6 +170,8 @@ def _cleaned(column: pa.ChunkedArray, blank: pa.Array) -> pa.ChunkedArray:
             r"^([-+]?\d{1,3})[ '’](\d{3})(?:[ '’](\d{3}))?(?:[ '’](\d{3}))?([.,]\d*)?$",
             r"\1\2\3\4\5",
         ),
+        (r"^([\d.,]+) ?° ?[NE]$", r"\1"),
+        (r"^([\d.,]+) ?° ?[SW]$", r"-\1"),
         (r"^([-+]?\d\.\d+)[dD]([-+]\d+)$", r"\1e\2"),  # Fortran's exponent
     ):
         column = pc.replace_substring_regex(column, pattern, replacement)
@@ -260,6 +266,9 @@ def _share(column: pa.ChunkedArray, mark: str) -> float:
 
 
 def _with_point(column: pa.ChunkedArray, point: str, group: str) -> pa.ChunkedArray:
+    if point == "," and _share(column, "."):  # 1.023,46 has one meaning, whatever is beside it
+        both = pc.match_substring_regex(column, r"^[-+]?\d{1,3}(\.\d{3})+,\d+$")
+        column = pc.if_else(both, pc.replace_substring(column, ".", ""), column)
     if group and _share(column, group):
         grouped = pc.match_substring_regex(column, _GROUPED % (group, point))
         # A column that also holds 0.5 or 1.25 was typed with points, whatever the others were.

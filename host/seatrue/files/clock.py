@@ -31,6 +31,9 @@ _EPOCHS = {
 _SINCE = re.compile(r"(millisecond|second|minute|hour|day)s? since (.+)", re.IGNORECASE)
 _SECONDS = {"millisecond": 1e-3, "second": 1, "minute": 60, "hour": 3600, "day": 86400}
 _MATLAB_1970 = 719_529
+# A spreadsheet's date, or its time of day, may come out with the other half filled in.
+_MIDNIGHT = r"[T ]0?0:00(?::00(?:\.0+)?)?Z?$"
+_DAY_ZERO = r"^1899-12-3[01][T ]"
 
 
 def add_time(draft: Draft, options: Options) -> None:
@@ -38,8 +41,10 @@ def add_time(draft: Draft, options: Options) -> None:
     table = draft.table
     table.attrs = {}
     stamps = [name for name, dtype in table.dtypes.items() if dtype.kind in "OM"]
-    clocks = [name for name in stamps if _holds(table[name], dates.CLOCK.fullmatch)]
-    stamps = [name for name in stamps if _holds(table[name], dates.looks_like_date)]
+    clocks = [name for name in stamps if _holds(table[name], _is_clock)]
+    stamps = [
+        name for name in stamps if name not in clocks and _holds(table[name], dates.looks_like_date)
+    ]
     try:
         sources = [columns.find(table, name) for name in options.time_column]
         sources = (
@@ -81,9 +86,11 @@ def add_time(draft: Draft, options: Options) -> None:
         draft.units.pop(name, None)
 
 
+def _is_clock(cell: str) -> bool:
+    return bool(dates.CLOCK.fullmatch(re.sub(_DAY_ZERO, "", cell)))
+
+
 def _holds(column: pd.Series, test: Callable[[str], object]) -> bool:
-    if column.dtype.kind == "M":
-        return test is dates.looks_like_date and column.notna().any()
     # Rows from the start and from the middle: Arrow would copy the column to pick them at large.
     cells = [*column.head(20).dropna(), *column.iloc[len(column) // 2 :].head(20).dropna()]
     cells = cells or column.dropna().head(20).tolist()
@@ -106,7 +113,12 @@ def _sources(
                 or _epoch(name, draft) not in ("excel", "matlab", "digits")
                 or cells.max() > 1e8
             )
-        return bool(cells.astype(str).str.contains(r"\d:\d|T\d").any())
+        midnight_counts = "time" in name.lower()
+        if cells.dtype.kind == "M":
+            return midnight_counts or bool((cells.dt.floor("D") != cells).any())
+        texts = cells.astype(str)
+        texts = texts if midnight_counts else texts.str.replace(_MIDNIGHT, "", regex=True)
+        return bool(texts.str.contains(r"\d:\d|T\d").any())
 
     def own(name: str) -> bool:
         return bool(_OWN_NAME.fullmatch(columns.split_unit(name)[0]))
@@ -211,7 +223,8 @@ def _read(sources: list[str], draft: Draft, options: Options, main: bool = True)
         if is_count and not style:
             counts.append(source)
         else:
-            texts += " " + _text(table[source])
+            clock = _text(table[source]).str.replace(_DAY_ZERO, "", regex=True)
+            texts = texts.str.replace(_MIDNIGHT, "", regex=True) + " " + clock
     if style:
         try:
             parsed = pd.to_datetime(texts, format=style, errors="coerce", utc=True)

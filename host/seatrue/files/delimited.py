@@ -1,7 +1,7 @@
 """A text table cut into columns. Every line is kept as a row or accounted for."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -15,6 +15,7 @@ from seatrue.files.text import Text
 from seatrue_shared.errors import SeatrueError
 
 _SUMMARY = re.compile(r"\s*((grand )?totals?|sum|mean|average|min|max|std ?dev)\W*", re.IGNORECASE)
+_ISO_TIME = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d{1,6})?Z?")
 _PADDING = " \t#"
 _MOST_DAMAGED = 0.05
 
@@ -23,7 +24,7 @@ def parse(
     text: Text, layout: Layout, draft: Draft, options: Options, marks: Sequence[str] = ()
 ) -> None:
     """Fill the draft's table and units. `marks` are the format's own for a missing value."""
-    table, lines = _rows(text, layout, draft)
+    table, lines = _rows(text, layout, draft, times=not (options.intact or options.time_column))
     table, lines = _data_rows(table, lines, layout, draft)
     if not len(lines):
         raise draft.error("It has a header, but no rows of data. Save or export it again.")
@@ -44,8 +45,8 @@ def parse(
             draft.notes.append("The unnamed first column numbers the rows, and was left out.")
 
 
-def _rows(text: Text, layout: Layout, draft: Draft) -> tuple[pa.Table, np.ndarray]:
-    """The body as columns of text or of sure decimals, and the line that each row came from."""
+def _rows(text: Text, layout: Layout, draft: Draft, times: bool) -> tuple[pa.Table, np.ndarray]:
+    """The body as columns of text, sure decimals or sure times, and the line of each row."""
     start, separator = text.offset(layout.start), layout.separator
     sample = text.data[start : start + 100_000]
     if separator == SPACES:
@@ -65,8 +66,8 @@ def _rows(text: Text, layout: Layout, draft: Draft) -> tuple[pa.Table, np.ndarra
         uneven[row.number] = row.text
         return "skip"
 
-    def cut(threads: bool, decimals: Collection[int] = ()) -> pa.Table:
-        types = {name: pa.float64() if int(name) in decimals else pa.string() for name in names}
+    def cut(threads: bool, sure: dict[int, pa.DataType]) -> pa.Table:
+        types = {name: sure.get(int(name), pa.string()) for name in names}
         return csv.read_csv(
             pa.BufferReader(body),
             csv.ReadOptions(
@@ -84,10 +85,10 @@ def _rows(text: Text, layout: Layout, draft: Draft) -> tuple[pa.Table, np.ndarra
         )
 
     try:
-        table = cut(True, () if quoted else _decimal_columns(body, separator, layout.names))
+        table = cut(True, {} if quoted else _sure_types(body, separator, layout.names, times))
     except pa.ArrowInvalid:
         try:
-            table = cut(threads=False)  # only so does Arrow number the uneven rows
+            table = cut(False, {})  # only without threads does Arrow number the uneven rows
         except pa.ArrowInvalid as error:
             raise draft.error(
                 "A quotation mark is never closed, or a line passes 16 MB."
@@ -110,12 +111,19 @@ def _rows(text: Text, layout: Layout, draft: Draft) -> tuple[pa.Table, np.ndarra
     return table, numbers + layout.start
 
 
-def _decimal_columns(body: memoryview, separator: str, names: list[str]) -> set[int]:
-    """Those that start as plain decimals. Arrow reads them in one pass, if they go on so."""
+def _sure_types(
+    body: memoryview, separator: str, names: list[str], times: bool
+) -> dict[int, pa.DataType]:
+    """Columns that start as decimals or ISO times. If they go on so, one pass reads them."""
     lines = str(body[: 1 << 18], errors="ignore").splitlines()[:-1][:20]
     starts = zip(*(line.split(separator) for line in lines), strict=False)
-    columns = enumerate(zip(names, starts, strict=False))
-    return {j for j, (name, start) in columns if j and cells.are_decimals(name, start)}
+    types = {}
+    for j, (name, start) in enumerate(zip(names, starts, strict=False)):
+        if j and cells.are_decimals(name, start):
+            types[j] = pa.float64()
+        elif times and name and all(map(_ISO_TIME.fullmatch, start)):
+            types[j] = pa.timestamp("us", "UTC" if start[0].endswith("Z") else None)
+    return types
 
 
 def _check_quotes(table: pa.Table, uneven: dict[int, str], layout: Layout, draft: Draft) -> None:
@@ -178,6 +186,8 @@ def _data_rows(
 ) -> tuple[pa.Table, np.ndarray]:
     """Leave out empty rows, repeats of the header (as in joined logs), and closing totals."""
     names = layout.names if layout.header is not None else []
+    if pa.types.is_timestamp(table[0].type) and not table[0].null_count:
+        return table, lines
     first = _trimmed(table[0])
     keep = np.ones(len(lines), dtype=bool)
     for unwanted in filter(None, ([""] * table.num_columns, names, layout.units)):
@@ -192,11 +202,11 @@ def _data_rows(
             if all(kind(_trimmed(c[row : row + 1])[0].as_py()) in "w" for c in table.columns[:2]):
                 raise _second_header(lines[row], draft)
     for row in np.flatnonzero(keep)[:0:-1][:6]:
-        label = table[0][row].as_py()
+        label = first[row].as_py()
         if not _SUMMARY.fullmatch(label):
             break
         keep[row] = False
-        draft.warn(f"Left out the {label.strip()!r} row on line {lines[row]}.")
+        draft.warn(f"Left out the {label!r} row on line {lines[row]}.")
     return (table, lines) if keep.all() else (table.filter(keep), lines[keep])
 
 

@@ -44,7 +44,7 @@ _DRIFTER_COLUMNS = {
 def read_text(text: Text, draft: Draft, options: Options, sibling: Sibling) -> None:
     """Fill the draft. `sibling` gives the text of another file in the same folder or zip."""
     start = text.piece(0, 20_000)
-    if start.startswith("*") and "\n*END*" in text.piece(0, 2_000_000):
+    if start.lstrip().startswith("*") and "\n*END*" in text.piece(0, 2_000_000):
         seabird.read(text.piece(), draft, options)
     elif re.search(r'^"?TOA5\b', start[:1000], re.MULTILINE):
         _toa5(text, draft, options)
@@ -66,7 +66,7 @@ def read_text(text: Text, draft: Draft, options: Options, sibling: Sibling) -> N
             )
         elif "Plot Title" in start[:20]:
             draft.format = "HOBO"
-        if "F_Record" in draft.table:
+        if "f_record" in map(str.lower, draft.table):
             _nerrs(draft, options, sibling)
 
 
@@ -116,12 +116,15 @@ def _nerrs(draft: Draft, options: Options, sibling: Sibling) -> None:
     draft.units |= {
         name: _NERRS_UNITS[name.lower()] for name in table if name.lower() in _NERRS_UNITS
     }
+    spelt = {name.lower(): name for name in table}
+    if "datetimestamp" in spelt:  # for a file too short to show its order
+        draft.units[spelt["datetimestamp"]] = "MM/DD/YYYY"
     rejected = {}
     for name in table:
-        if f"F_{name}" in table and not options.keep_flagged:
-            flags = table[f"F_{name}"].astype("str").str.extract(r"(-?\d)", expand=False)
+        if (flag := spelt.get(f"f_{name.lower()}")) and not options.keep_flagged:
+            flags = table[flag].astype("str").str.extract(r"(-?\d)", expand=False)
             # 3 marks a depth corrected for air pressure. On other values it marked an outlier.
-            usable = ["0", "4", "5", *(["3"] if name in ("cDepth", "cLevel") else [])]
+            usable = ["0", "4", "5", *(["3"] if name.lower() in ("cdepth", "clevel") else [])]
             rejected[name] = ~flags.isin(usable)
     _reject(rejected, draft, "a flag of 0, 4 or 5")
     if options.timezone:

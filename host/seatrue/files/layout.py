@@ -68,7 +68,7 @@ def kind(cell: str) -> str:
 def find(text: Text, draft: Draft, options: Options) -> Layout:
     lines = text.lines(_MOST_PREAMBLE_LINES)
     # The end of a file is data, whatever its start holds.
-    ending = text.piece(-1_000_000).rsplit("\n", 400)[-400:]
+    ending = text.ending(1_000_000).rsplit("\n", 400)[-400:]
     sample = [line for line in ending if re.search(r"\w", line) and not line.startswith("#")][-30:]
     sample = sample[-max(4, 30_000 // len(sample[-1])) :] if sample else []
     if not sample:

@@ -13,7 +13,8 @@ LABEL = re.compile(
     r"(?i)(.*[ _.])?(id|station|site|code|serial|expocode|version|name|sample|float|drifter"
     r"|cruise|valve|state|group|boot|bundles)"
 )
-_NINES = re.compile(r"-9{3,}(\.[09]+)?|-?9{3,}\.9+|9{4,}\.0|-99(\.[09]+)?")
+# Campbell's loggers write -6999 or -7999.
+_NINES = re.compile(r"-9{3,}(\.[09]+)?|-?9{3,}\.9+|9{4,}\.0|-99(\.[09]+)?|-[67]999\.0")
 
 
 def blank_marks(draft: Draft, marks: Sequence[str | float], guess: bool) -> None:

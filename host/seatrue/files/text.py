@@ -39,6 +39,15 @@ class Text:
         text = self.data[start:end].decode("utf-8-sig", "ignore")
         return re.sub("\r\r?\n|\r", "\n", text) if "\r" in text else text
 
+    def ending(self, size: int) -> str:
+        """The last `size` bytes before any empty rows, of which a spreadsheet may add a million."""
+        end = len(self.data)
+        while end and not (last := self.data[max(0, end - _BLOCK) : end].rstrip(b'\r\n\t ,;|"')):
+            end = max(0, end - _BLOCK)
+        if end:
+            end = self.data.find(b"\n", max(0, end - _BLOCK) + len(last)) + 1 or len(self.data)
+        return self.piece(max(0, end - size), end)
+
     def lines(self, count: int, within: int = 2_000_000) -> list[str]:
         return self.piece(0, within).split("\n", count)[:count]
 

@@ -13,8 +13,9 @@ from seatrue.files.draft import Draft, Options
 from seatrue_shared.errors import SeatrueError
 
 _ZONE = re.compile(
-    r"(?<![a-z])((?:UTC|GMT)(?: ?[-+−]\d\d?(?::?\d\d)?)?|[A-Z]{1,3}[SD]T)(?![a-z])", re.I
+    r"(?<![a-z])((?:UTC|GMT)(?: ?[-+−]\d\d?(?::?\d\d)?)?|[A-Z]{2,3}T)(?![a-z])", re.I
 )
+_SHARED_ZONE = re.compile(r"(?i)[AC][SD]T|[BI]ST")  # each names several
 
 
 def zone_named(name: str) -> tzinfo:
@@ -41,13 +42,14 @@ def in_utc(
     time = wall.dt.tz_localize("UTC")
     origin = f"Time is from {', '.join(map(repr, sources))}"
     origin += f", {dates.ORDERS[times.order]}" if times.order else ""
-    if times.unknown_zone and not options.timezone:
-        raise SeatrueError(f"The zone {times.unknown_zone!r} is not unique. Give --timezone.")
+    named = _ZONE.findall(" ".join(f"{name} {draft.units.get(name, '')}" for name in sources))
+    stated = [zone for zone in named if not np.isnan(dates.minutes_east(zone))]
+    shared = filter(_SHARED_ZONE.fullmatch, named if bare.any() and not stated else ())
+    if (unknown := times.unknown_zone or next(shared, "")) and not options.timezone:
+        raise SeatrueError(f"The zone {unknown!r} is not unique. Give --timezone.")
     if not bare.any():
         notes.append(f"{origin}, which gives its zone.")
         return time
-    labels = " ".join(f"{name} {draft.units.get(name, '')}" for name in sources)
-    stated = [zone for zone in _ZONE.findall(labels) if not np.isnan(dates.minutes_east(zone))]
     zone = (
         stated[0] if stated else draft.zone or _preamble_zone(draft, options, notes is draft.notes)
     )

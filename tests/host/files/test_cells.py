@@ -40,6 +40,20 @@ def test_other_ways_to_write_a_number(read_text):
     assert column(read_text, "(1.5)", "2.5-", "１２", "1.5D+02", " +3 ") == [-1.5, -2.5, 12, 150, 3]
 
 
+def test_south_and_west_are_negative(read_text):
+    table = read_text("lat,lon\n44.5°S,124.25°W\n0.5° N,124.5°W\n")
+    assert table.to_numpy().tolist() == [[-44.5, -124.25], [0.5, -124.5]]
+
+
+def test_a_number_with_both_marks_is_read_beside_points(read_text):
+    assert read_text("a;b;c\n1.023,46;5,5;1.25\n").iloc[0].tolist() == [1023.46, 5.5, 1.25]
+
+
+@pytest.mark.parametrize("mark", [-6999, -7999])
+def test_campbells_marks(read_text, mark):
+    assert read_text(f"x\n1.5\n{mark}\n2.5\n")["x"].dropna().tolist() == [1.5, 2.5]
+
+
 def test_one_mistyped_comma_leaves_the_points_alone(read_text):
     table = read_text("lat;x\n60.011;1.125\n60.012;1,25\n60.013;1.375\n")
     assert table.to_numpy().tolist() == [[60.011, 1.125], [60.012, 1.25], [60.013, 1.375]]

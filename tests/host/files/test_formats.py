@@ -81,6 +81,15 @@ def test_ndbc_archives_fill_with_nines(read_text):
     assert np.array_equal(columns.matrix(table, ["WDIR", "WSPD", "PRES"]), expected, equal_nan=True)
 
 
+def test_a_day_of_nerrs_in_small_letters(read_text):
+    text = (
+        "datetimestamp,f_record,temp,f_temp\n01/02/2019 0:00,,19.5,<0>\n01/02/2019 0:15,,3.5,<-3>\n"
+    )
+    table = read_text(text, timezone="UTC-5")
+    assert table["time"][0] == pd.Timestamp("2019-01-02T05:00Z")
+    assert table["temp"].dropna().tolist() == [19.5]
+
+
 def test_korexo_means_between_deployments_are_no_readings(read_text):
     part = (
         ",MEAN VALUE:,99.5\nDate (MM/DD/YYYY),Time (HH:mm:ss),Temp °C\n"

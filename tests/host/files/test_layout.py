@@ -80,6 +80,10 @@ def test_a_large_file_whose_only_accent_and_only_fault_come_late(read_text, capl
     assert read_text(f"x,°\r\n{rows}")["x"].sum() == 1234.5 * 200_000
 
 
+def test_a_sheets_worth_of_empty_rows_after_the_data(read_text):
+    assert read_text("a;b\r\n1,5;2\r\n" + ";\r\n" * 100_000).to_numpy().tolist() == [[1.5, 2]]
+
+
 def test_another_encoding_by_name(read_text):
     assert list(read_text("глубина,x\n1,2\n", "cp1251", encoding="cp1251")) == ["глубина", "x"]
 

@@ -37,7 +37,13 @@ def test_a_month_of_times_in_any_style(read_text, style, start):
         ("t", "2024-05-13 16:30", {"timezone": "UTC-5"}),
         ("Date Time, GMT-04:00", "05/13/24 05:30:00 PM", {"timezone": "UTC+1"}),
         ("Time (PST)", "2024-05-13 13:30", {}),
+        ("Time (CET)", "2024-05-13 22:30", {}),
+        ("Date-Time (CDT)", "2024-05-13 16:30", {"timezone": "UTC-5"}),
+        ("cast_time", "2024-05-13 21:30", {}),
         ("Date;Time", "13.05.2024;21:30:00", {}),
+        ("Date;Time", "2024-05-13 00:00:00;21:30:00", {}),
+        ("Date;Time", "5/13/2024 0:00;21:30:00", {}),
+        ("Date;Time", "2024-05-13T00:00:00Z;1899-12-31T21:30:00Z", {}),
         ("time;date", "9:30 pm;13 May 2024", {}),
         ("Date;Time;Time (Fract. Sec)", "5/13/2024;21:29:59;1", {}),
         ("Year;Month;Day;Hour;Minute", "2024;5;13;21;30", {}),
@@ -66,6 +72,18 @@ def test_a_zone_in_the_preamble(read_text, caplog):
     assert read_text("Time zone: UTC-05:00\nt,x\n2024-05-13 16:30,1\n")["time"][0] == WHEN
     assert read_text("(UTC-05:00) Eastern Time\nt,x\n2024-05-13 21:30,1\n")["time"][0] == WHEN
     assert "Give --timezone" in caplog.text
+
+
+def test_a_name_with_a_zone_of_several_meanings_is_asked_about(read_text):
+    with pytest.raises(SeatrueError, match=r"'CDT'.*--timezone"):
+        times(read_text, "Date-Time (CDT)", "2024-05-13 16:30")
+
+
+@pytest.mark.parametrize("late", ["", ",", "stamp,x", "2024-05-13T23:30:00+02:00,1.5"])
+def test_plain_times_may_be_followed_by_anything(read_text, late):
+    text = "stamp,x\n" + "2024-05-13 16:30:00,1.5\n" * 30 + late + "\n"
+    assert read_text(text, timezone="UTC-5")["time"].tolist() == [WHEN] * (30 + ("+" in late))
+    assert read_text(text, intact=True)["stamp"][0] == "2024-05-13 16:30:00"
 
 
 def test_one_late_date_settles_the_order(read_text):
