@@ -1,14 +1,12 @@
 """`seatrue export`."""
 
-import tomllib
 from pathlib import Path
 from typing import Any
 
 import click
 
 from seatrue.cli import seatrue
-from seatrue.cli.options import DESTINATION, SOURCE, protect
-from seatrue_shared.errors import SeatrueError
+from seatrue.cli.options import DESTINATION, SOURCE, protect, read_toml
 
 
 @seatrue.command()
@@ -35,10 +33,7 @@ def export(store: Path, out: Path, metadata: Path | None, **choice: Any) -> None
     from seatrue.export import export
 
     protect([store, f"{store}-wal", f"{store}-shm", metadata or store], out)
-    try:
-        attributes = tomllib.loads(metadata.read_text(encoding="utf-8-sig")) if metadata else None
-    except ValueError as error:
-        raise SeatrueError(f"{metadata} is not TOML saved as UTF-8: {error}") from error
+    attributes = read_toml(metadata) if metadata else None
     with progress.shown():
         rows = export(store, out, metadata=attributes, **choice)
     click.echo(f"Wrote {rows:,} rows to {out}")

@@ -24,17 +24,28 @@ scheduler_option = click.option(
 )
 
 
+def read_toml(path: Path) -> dict[str, Any]:
+    """A TOML file, in whichever encoding an editor saved it."""
+    from seatrue.files.text import Text
+
+    try:
+        return tomllib.loads(Text.decoded(path.read_bytes(), None).piece())
+    except ValueError as error:
+        advice = (
+            " Put a path in single quotes, as 'C:\\data'."
+            if "\\" in path.read_text("latin-1")
+            else ""
+        )
+        raise SeatrueError(f"{path} is not TOML: {error}.{advice}") from error
+
+
 def _load_recipe(ctx: click.Context, _: click.Parameter, path: Path | None) -> None:
     """Make a recipe's keys the defaults. They are the long options' names, or `files`."""
     if path is None:
         return
-    try:
-        recipe = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except ValueError as error:
-        raise SeatrueError(f"{path} is not TOML saved as UTF-8: {error}") from error
     known = {max(p.opts, key=len).lstrip("-"): p for p in ctx.command.params}
     defaults = {}
-    for key, value in recipe.items():
+    for key, value in read_toml(path).items():
         param = known.get(key.replace("_", "-"))
         if param is None:
             raise SeatrueError(f"{path}: {unknown('option', key, known)}")

@@ -26,6 +26,18 @@ def test_read_says_what_it_found_and_writes_time_in_order(cli, tmp_path):
         cli("read", tmp_path / "a.csv", "--out", tmp_path / "a.csv")
 
 
+@pytest.mark.parametrize("encoding", ["utf-16", "cp1252"])
+def test_a_recipe_in_notepads_other_encodings(cli, tmp_path, encoding):
+    (tmp_path / "a.csv").write_text("1,2\n3,4\n")
+    recipe = tmp_path / "a.toml"
+    recipe.write_bytes('files = "a.csv"\r\nnames = "°C,µM"\r\n'.encode(encoding))
+    cli("read", "--recipe", recipe, "--out", tmp_path / "b.csv")
+    assert list(pd.read_csv(tmp_path / "b.csv")) == ["°C", "µM"]
+    recipe.write_bytes(r'files = "C:\data\a.csv"'.encode(encoding))
+    with pytest.raises(SeatrueError, match="single quotes"):
+        cli("read", "--recipe", recipe)
+
+
 def test_fit_and_predict_take_a_spreadsheets_copy_and_a_notepad_recipe(cli, tmp_path):
     tow = example().head(600)
     target, first = "mz32", "pressure"
