@@ -51,7 +51,8 @@ const path = (kind, d) => element("path", { class: kind, d });
 
 // Axes in an svg of this size, and the functions that place values on them.
 function frame(svg, width, height, [x0, x1], [y0, y1], xTicks, yTicks) {
-  const left = 12 + 6.3 * Math.max(5, ...yTicks.map(([, label]) => label.length)), bottom = height - 18;
+  const least = width > 600 ? 8 : 5; // wide charts stand one above another, and should line up
+  const left = 12 + 6.3 * Math.max(least, ...yTicks.map(([, label]) => label.length)), bottom = height - 18;
   const x = (value) => left + ((value - x0) / (x1 - x0)) * (width - left - 6);
   const y = (value) => Math.max(4, Math.min(bottom, bottom - ((value - y0) / (y1 - y0)) * (bottom - 6)));
   svg.setAttribute("viewBox", `0 0 ${width} ${height}`);
@@ -68,10 +69,8 @@ function frame(svg, width, height, [x0, x1], [y0, y1], xTicks, yTicks) {
   return { x, y, bottom, valueAt: (px) => x0 + ((px - left) / (width - left - 6)) * (x1 - x0) };
 }
 
-// Runs of rows that are all present, with no pause in time much longer than usual.
-function runs(times, present) {
-  const steps = times.slice(1).map((time, i) => time - times[i]).sort((a, b) => a - b);
-  const longest = Math.max(5 * steps[Math.floor(steps.length * 0.9)], (times.at(-1) - times[0]) / 200);
+// Runs of rows that are all present, with no step in time over `longest`.
+function runs(times, longest, present) {
   const result = [];
   times.forEach((time, i) => {
     if (!present(i)) return;
@@ -89,7 +88,7 @@ function reading(chart, i) {
 }
 
 // Append a chart to `parent`, which must be in the page. `zoom` gets the times of a drag.
-export function chart(parent, series, times, zoom) {
+export function chart(parent, series, times, longest, zoom) {
   const { values, raw, flags, uncertainty } = series;
   const newest = () => reading(series, times.length - 1);
   const readout = element("small", {}, newest());
@@ -109,12 +108,12 @@ export function chart(parent, series, times, zoom) {
   const { x, y, bottom, valueAt } = frame(svg, width, height, span, range, timeTicks(...span, width / 90), levels);
 
   const point = (i, value) => `${x(times[i]).toFixed(1)},${y(value).toFixed(1)}`;
-  const line = (column, present) => runs(times, present).map((run) => `M${run.map((i) => point(i, column[i])).join("L")}h.1`).join("");
+  const line = (column, present) => runs(times, longest, present).map((run) => `M${run.map((i) => point(i, column[i])).join("L")}h.1`).join("");
   const marks = (flag, shape) => values.map((value, i) => (value != null && flags[i] === flag ? `M${point(i, value)}${shape}` : "")).join("");
   if (raw) svg.append(path("raw", line(raw, (i) => raw[i] != null)));
   if (uncertainty) {
     const edge = (run, sign) => run.map((i) => point(i, values[i] + sign * uncertainty[i])).join("L");
-    const bands = runs(times, (i) => sound(i) && uncertainty[i] != null);
+    const bands = runs(times, longest, (i) => sound(i) && uncertainty[i] != null);
     svg.append(path("band", bands.map((run) => `M${edge(run, 1)}L${edge([...run].reverse(), -1)}Z`).join("")));
   }
   svg.append(path("value", line(values, sound)));

@@ -77,28 +77,28 @@ function draw(view, running) {
   const [series, details] = [byId("series"), byId("details")];
   const scrolled = scrollY;
   series.replaceChildren();
-  for (const { name, records, times, charts, hidden } of view.instruments) {
+  for (const { name, records, times, longest, charts, hidden } of view.instruments) {
     const period = times.length ? `, ${stamp(times[0])} to ${stamp(times.at(-1))}` : "";
     const note = ` ${count(times.length)} of ${count(records)} records drawn${period}${hidden ? `; ${hidden} more fields are in the export` : ""}`;
     const grid = element("div", { class: "charts" });
     series.append(element("h3", {}, name, element("small", {}, note)), grid);
-    for (const one of times.length ? charts : []) chart(grid, one, times, (start, end) => choose({ start, end }));
+    for (const one of times.length ? charts : []) chart(grid, one, times, longest, (start, end) => choose({ start, end }));
   }
   if (!view.instruments.length) series.append(element("p", {}, "No records yet."));
-  const map = panel("Track");
-  const models = Object.entries(view.models).map(([id, model]) => [
-    id, model.method, Object.keys(model.outputs).join(", "), running?.includes?.(id) ? "running" : "",
-  ]);
-  details.replaceChildren(
-    ...(view.track ? [map] : []),
-    panel("Models", table(["Bundle", "Method", "Outputs", ""], models)),
+  const models = Object.entries(view.models).map(([id, { method, outputs }]) => element(
+    "p", {}, Object.keys(outputs).join(", "), element("br", {}),
+    element("small", {}, `${method}, bundle ${id}${running?.includes?.(id) ? ", running" : ""}`),
+  ));
+  show(details, [
+    ...(view.track ? [panel("Track")] : []),
+    panel("Models", ...(models.length ? models : [element("small", {}, "None")])),
     ...view.calibrations.map(({ name, columns, times, rows }) => {
       const made = panel(name, table(["Time", ...columns], rows.map((row, i) => [stamp(times[i]), ...row])));
       made.classList.add("wide");
       return made;
     }),
-  );
-  if (view.track) track(map, view.track);
+  ]);
+  if (view.track) track(details.firstChild, view.track);
   scrollTo(0, scrolled);
 }
 

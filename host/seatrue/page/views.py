@@ -15,6 +15,7 @@ from seatrue_shared.names import unknown
 
 POINTS = 800
 _EXAMINED = 2400
+_FEWEST_BUNCHES = 20
 _MOST_CHARTS = 60
 _MOST_LISTED = 20
 _OUTPUT = re.compile(r"(.+)_(corrected|predicted|filled|forecast)")
@@ -63,14 +64,23 @@ def node(
     }
     for source in sources:
         if source.name.endswith("calibration"):
-            newest = store.overview(name, source.name, points=POINTS)[::-1].head(_MOST_LISTED)
-            view["calibrations"].append(_listed(source, newest))
+            view["calibrations"].append(_listed(source, _newest(store, source)))
             continue
         frame = _thinned(store.overview(name, source.name, start, end, _EXAMINED))
         view["instruments"].append(_charted(source, frame))
         if not view["track"] and (position := position_fields(source.fields)):
             view["track"] = _track(frame, *position)
     return view
+
+
+def _newest(store: Store, source: Source) -> pd.DataFrame:
+    """The last records, newest first. An overview skips some until its range is narrow."""
+    start = None
+    while True:
+        frame = store.overview(source.node, source.name, start, points=POINTS).tail(_MOST_LISTED)
+        start, before = _times(frame)[0], start
+        if start == before:
+            return frame[::-1]
 
 
 def _thinned(frame: pd.DataFrame) -> pd.DataFrame:
@@ -96,6 +106,16 @@ def _plain(values: np.ndarray) -> list[float | None]:
 
 def _times(frame: pd.DataFrame) -> list[int]:
     return pd.DatetimeIndex(frame["time"]).as_unit("ms").asi8.tolist()
+
+
+def _longest_step(times: list[int]) -> float:
+    """The longest interval that a line is drawn across. Anything longer is a gap in the record."""
+    if len(times) < 2:
+        return 0
+    steps = np.sort(np.diff(times))
+    # A sample comes in bunches, one for each batch that was opened, with no gap between them.
+    bunches = 2 * steps[-_FEWEST_BUNCHES] if len(times) >= POINTS else 0
+    return float(max(5 * steps[int(0.9 * len(steps))], (times[-1] - times[0]) / 200, bunches))
 
 
 def _charted(source: Source, frame: pd.DataFrame) -> Json:
@@ -131,7 +151,8 @@ def _charted(source: Source, frame: pd.DataFrame) -> Json:
             | {"name": name, "unit": fields[name].unit, "rawName": raw, "large": name in large}
         )
     about = {"name": source.name, "records": source.records, "hidden": len(names) - len(charts)}
-    return about | {"times": _times(frame), "charts": charts}
+    times = _times(frame)
+    return about | {"times": times, "longest": _longest_step(times), "charts": charts}
 
 
 def _comparable(frame: pd.DataFrame, raw: str, name: str) -> bool:

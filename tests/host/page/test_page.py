@@ -5,6 +5,7 @@ import sqlite3
 from contextlib import closing
 from http.client import HTTPConnection
 
+import numpy as np
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
@@ -94,6 +95,21 @@ def test_a_raw_signal_in_other_units_gets_an_axis_of_its_own(tmp_path):
         charts = views.node(store, "tow")["instruments"][0]["charts"]
     shown = [(chart["name"], "raw" in chart) for chart in charts]
     assert shown == [("mz32_corrected", False), ("mz32", False), ("temp", False)]
+
+
+def test_a_sampled_series_breaks_only_where_the_record_does(tmp_path, monkeypatch):
+    monkeypatch.setattr("seatrue.fleet.store._OVERVIEW_RECORDS", 3000)
+    records = (record("ctd", i + 5000 * (i > 9000), {"x": "1"}) for i in range(15_000))
+    with Store(fill(tmp_path / "s.db", "tow", records, size=100)) as store:
+        view = views.node(store, "tow")["instruments"][0]
+    assert (np.diff(view["times"]) > view["longest"]).sum() == 1
+
+
+def test_the_newest_calibrations_are_listed_with_none_skipped(tmp_path):
+    records = (record("ctd-calibration", i, {"n": i}) for i in range(3000))
+    with Store(fill(tmp_path / "s.db", "tow", records)) as store:
+        rows = views.node(store, "tow")["calibrations"][0]["rows"]
+    assert rows == [[str(n)] for n in range(2999, 2979, -1)]
 
 
 def test_markup_stays_text(served, tab):
