@@ -146,6 +146,7 @@ def flux(
 
     from seatrue import parallel, pco2, progress
     from seatrue.grids import grids_in
+    from seatrue.pco2.flux import SEA_FLAG
 
     require_netcdf(out)
     if save:
@@ -153,7 +154,8 @@ def flux(
     found = grids_in(files, lambda name: name in mapping.values())
     for name in set(mapping.values()) - set(found):
         raise SeatrueError(unknown("variable", name, grids_in(files, bool)))
-    sources = named_grids(files, {q: found[name] for q, name in mapping.items()} | grids, air)
+    named = {q: found[name] for q, name in mapping.items()} | grids
+    sources = named_grids(files, named, air, (SEA_FLAG,))
     with progress.shown(), parallel.cluster(scheduler):
         pco2.write_map(pco2.flux_map(sources, settings), out)
         report = pco2.analyse(out).report()
@@ -177,7 +179,10 @@ def _flux_table(
 
         table, settings = with_grids(table, named_grids((), grids, air), settings)
     outputs = settings.fit(table).outputs(table)
-    write_table(table.rename(columns={n: f"{n}_before" for n in outputs}).join(outputs), out)
+    suffix = "_before"
+    while any(name + suffix in table for name in outputs):
+        suffix += "_before"
+    write_table(table.rename(columns={n: n + suffix for n in outputs}).join(outputs), out)
     click.echo("\n".join(settings.report().summary))
     click.echo(
         f"Wrote {len(table):,} rows to {out}. {outputs['flux'].count():,} have a flux, with a mean "

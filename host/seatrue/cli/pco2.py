@@ -74,7 +74,7 @@ def _layers(text: str) -> tuple[int, ...]:
 def fit_pco2(
     files: tuple[Path, ...], reading: dict[str, Any], search: bool, **options: Any
 ) -> "Pco2Network":
-    """Surface pCO2 from a neural network. The table needs time, lat, lon and air xco2.
+    """Surface pCO2 from a neural network. The table has time, lat, lon and, if known, air xco2.
 
     Give --hidden, --weight-decay, --dropout, --learning-rate or --epochs more than once, and the
     folds choose among the values.

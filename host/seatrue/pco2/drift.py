@@ -17,6 +17,7 @@ _STIFFNESS = 3.0  # the variance of a year's mean residual, over that of the off
 _AIR_YEARS = 8  # the rise has quickened, so only recent years say what comes next
 _AIR_RISE = 2.4  # ppm a year, for a record too short to show its own
 _AIR_TRUSTED_YEARS = 5
+_AIR_1970 = 400 - _AIR_RISE * 45.5  # a line through 400 ppm in mid-2015
 
 
 @stored("pco2.offset")
@@ -66,15 +67,17 @@ class AirTrend:
 
     @classmethod
     def fit(cls, time_ms: np.ndarray, lat: np.ndarray, xco2: np.ndarray) -> "AirTrend":
-        known = np.isfinite(xco2)
+        """With no `xco2` at all, a nominal line. The offset takes up its error."""
+        known, prior = np.isfinite(xco2), np.array([_AIR_RISE, 0, 0, 0])
+        if not known.any():
+            return cls(prior, _AIR_1970, _trusted_years(time_ms))
         rows = known & (time_ms >= time_ms[known].max() - _AIR_YEARS * YEAR_MS)
-        x, prior = _air_features(time_ms[rows], lat[rows]), np.array([_AIR_RISE, 0, 0, 0])
+        x = _air_features(time_ms[rows], lat[rows])
         centred, y = x - x.mean(axis=0), xco2[rows] - x @ prior
         gram = centred.T @ centred / len(y) + 0.02 * np.eye(4)
         weights = prior + np.linalg.solve(gram, centred.T @ y / len(y))
         offset = float(np.mean(xco2[rows] - x @ weights))
-        first, last = float(x[:, 0].min()), float(x[:, 0].max())
-        return cls(weights, offset, [first - _AIR_TRUSTED_YEARS, last + _AIR_TRUSTED_YEARS])
+        return cls(weights, offset, _trusted_years(time_ms[rows]))
 
     def fill(
         self, xco2: np.ndarray, time_ms: np.ndarray, lat: np.ndarray
@@ -85,19 +88,24 @@ class AirTrend:
         years = time_ms / YEAR_MS
         return xco2, gaps & ((years < self.trusted[0]) | (years > self.trusted[1]))
 
-    def steps(self, years: str, lat: str, xco2: str, output: str) -> list[Spec]:
+    def steps(self, years: str, lat: str, xco2: str | None, output: str) -> list[Spec]:
         """As `fill`."""
         season = {"period": YEAR_MS, "harmonics": [1]}
-        filled = {"input": xco2, "fill": ".air", "fill_while": [years, *self.trusted]}
-        return [
+        trend = [
             {"op": "transform", "terms": [season], "outputs": [".sin", ".cos"]},
             affine([years, lat, ".sin", ".cos"], ".air", self.weights, self.offset),
-            {
-                "op": "transform",
-                "terms": [filled | {"range": list(LIMITS["xco2"])}],
-                "outputs": [output],
-            },
         ]
+        if xco2 is None:
+            terms = [{"input": ".air"}, {"input": years, "range": self.trusted}]
+            return [*trend, {"op": "transform", "terms": terms, "outputs": [output, years]}]
+        filled: Spec = {"input": xco2, "fill": ".air", "fill_while": [years, *self.trusted]}
+        filled["range"] = list(LIMITS["xco2"])
+        return [*trend, {"op": "transform", "terms": [filled], "outputs": [output]}]
+
+
+def _trusted_years(time_ms: np.ndarray) -> list[float]:
+    first, last = float(time_ms.min() / YEAR_MS), float(time_ms.max() / YEAR_MS)
+    return [first - _AIR_TRUSTED_YEARS, last + _AIR_TRUSTED_YEARS]
 
 
 def _air_features(time_ms: np.ndarray, lat: np.ndarray) -> np.ndarray:

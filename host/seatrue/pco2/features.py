@@ -7,37 +7,45 @@ import numpy as np
 import pandas as pd
 from scipy.stats import skew
 
-from seatrue import columns
+from seatrue import columns, inputs
 from seatrue.gate import RANGE_MARGIN, trusted_range
 from seatrue.pco2.quantities import quantity_of
 from seatrue.program import Spec
-from seatrue_shared.errors import SeatrueError
 
 Values = dict[str, np.ndarray]
 YEAR_MS = 31_556_952_000
 TIME = ".time"  # the key of the times, among the values
+AIR = ".xco2"  # and that of air xCO2, with its gaps filled
 SCREEN = 0.1  # the least absolute correlation with the target that the paper accepts
 _OFTEN_MISSING = 0.05
+_FEWEST_PRESENT = 0.02
+_SENSOR_DBAR = 50  # a lower `pressure` is the depth of the sensor, and not the weather
 _WIDEST_GAP = 0.15  # of a turn: 54° of longitude, or nearly two months
 _ARC_MARGIN = {True: 1 / 24, False: 1 / 180}  # half a month; 2°
 # Other forms of the target, the calendar, and what describes a measurement and not the sea.
 _NO_PREDICTOR = re.compile(
-    r".*co2.*|flux.*|samples|id|index|unnamed.*|y(ea)?r|mon(th)?|day|hh|mm|ss|doi|version"
-    r"|.*[_ ](flag|qc|uncertainty|std|count|id|quality_control)",
+    r".*co2.*|flux.*|samples|id|index|unnamed.*|record|row|cruise|station|doi|version"
+    r"|(dec(imal)?[_ ]?)?y(ea)?r|mon(th)?|day|hh|mm|ss|hour|minute|second|date|time(stamp)?"
+    r"|(.*[_ ])?(flag|qc|uncertainty|std|count|id|quality_control)",
     re.IGNORECASE,
 )
 
 
 def candidates(table: pd.DataFrame, taken: Collection[str | None]) -> list[str]:
-    """The numeric columns that could be predictors, and vary."""
-    return [
-        name
-        for name, column in table.items()
-        if name not in taken
-        and pd.api.types.is_numeric_dtype(column)
-        and not _NO_PREDICTOR.fullmatch(str(name).strip())
-        and column.min() < column.max()
-    ]
+    """The numeric columns that could be predictors. The rows are in time order."""
+    names = inputs.named_or_numeric(table, None, taken)
+    return [name for name in names if _describes_the_sea(str(name), table[name])]
+
+
+def _describes_the_sea(name: str, column: pd.Series) -> bool:
+    present, quantity = column.dropna(), quantity_of(name)
+    if len(present) <= _FEWEST_PRESENT * len(column) or present.min() == present.max():
+        return False
+    if quantity == "pressure_hpa":
+        return bool(present.median() > _SENSOR_DBAR)
+    # A counter or a clock, whatever its name, would put all later rows out of range.
+    counts = quantity is None and present.is_monotonic_increasing
+    return not (counts or _NO_PREDICTOR.fullmatch(columns.split_unit(name.strip())[0]))
 
 
 def screened(correlations: pd.Series, names: Sequence[str], forced: Collection[str]) -> list[str]:
@@ -143,8 +151,3 @@ def times(table: pd.DataFrame, name: str) -> np.ndarray:
 
 def years_of(time_ms: np.ndarray) -> np.ndarray:
     return time_ms.astype(np.int64).astype("M8[ms]").astype("M8[Y]").astype(int) + 1970
-
-
-def require_rows(count: int, least: int, what: str) -> None:
-    if count < least:
-        raise SeatrueError(f"Only {count} rows have {what}, and a network needs {least}. Add rows.")

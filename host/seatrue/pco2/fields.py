@@ -78,8 +78,8 @@ def air_grid(source: str | Path | pd.DataFrame) -> Grid:
 
 
 def key_of(name: str) -> str:
-    """`sss` and `salinity` are one field, as are `chl` and `CHL`."""
-    return quantity_of(name) or name.strip().casefold()
+    """`sss` and `salinity` are one field, as are `chl` and `CHL (mg/m3)`."""
+    return quantity_of(name) or columns.split_unit(name.strip())[0].casefold()
 
 
 class Fields:

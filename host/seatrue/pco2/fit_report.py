@@ -24,13 +24,19 @@ _HEADINGS = {"rmse": "RMSE", "mae": "MAE", "bias": "Bias", "r2": "R²", "rows": 
 def fit_report(model: "Pco2Network") -> Report:
     scores, settings = model.scores_, model.settings_
     layers = " × ".join(map(str, settings["hidden"]))
+    names = [*model.inputs_, *([f"air {model.xco2_}"] if model.xco2_ else [])]
     report = Report(
         f"Surface {model.target_}: {model.method} network",
         f"RMSE {scores.rmse['all']:.1f} µatm and bias {scores.bias['all']:+.1f} µatm on held-out "
         f"{_HELD_OUT[model.split_]}, in {model.folds_} folds.",
-        f"Inputs: {', '.join(model.inputs_)}, air {model.xco2_}, position and date. "
+        f"Inputs: {', '.join(names)}, position and date. "
         f"{settings['members']} of {layers} units, {settings['epochs']} epochs.",
     )
+    if not model.xco2_:
+        report.summary.append(
+            f"The table has no xco2, so the air is taken to rise by {model.air_.weights[0]:g} ppm "
+            "a year. `seatrue pco2 prepare --air` adds the measured air."
+        )
     table = scores.rename(columns=_HEADINGS).drop(columns="coverage").round(2)
     table["In interval, %"] = 100 * scores["coverage"]
     report.table(
@@ -71,7 +77,7 @@ def _scatter(model: "Pco2Network", figure: Any) -> None:
         level = offset.levels - offset.levels.mean()
         right.plot(offset.years + 1969.5, level, color=ORANGE, label="Fitted lead over the air")
     right.axhline(0, color=GREY, lw=0.6)
-    right.set(ylabel="µatm")
+    right.set(ylabel="µatm", xlim=(model.years_.index[0] - 1.2, model.years_.index[-1] + 1.2))
     right.locator_params(axis="x", integer=True)
     right.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=2)
 
@@ -85,6 +91,7 @@ def _errors(rows: pd.DataFrame, chart: Chart, figure: Any) -> None:
 
 
 def _correlations(matrix: pd.DataFrame, figure: Any) -> None:
+    matrix = matrix.dropna(how="all").dropna(how="all", axis=1)  # a constant has no correlation
     axes, places = figure.subplots(), range(len(matrix))
     figure.colorbar(
         axes.imshow(matrix, cmap="RdBu_r", vmin=-1, vmax=1), label="Pearson's ρ", panchor=False

@@ -21,6 +21,7 @@ from seatrue_shared.steps.flux import ICE_FREE, exchange
 
 FLUX_UNIT = "mmol m-2 d-1"
 SEA_FORMS = ("fco2", "pco2", "xco2_water", "xco2_water_wet")
+SEA_FLAG = "pco2_flag"  # of a map from the network
 _NEEDS = (("sst",), ("salinity",), SEA_FORMS, ("xco2", "fco2_air", "pco2_air"))
 _OPTIONAL = ("ice", "fco2_uncertainty")
 _TERMS = {"fco2_sea": "µatm", "fco2_air": "µatm", "delta_fco2": "µatm", "transfer_velocity": "cm/h"}
@@ -130,12 +131,11 @@ class AirSeaFlux(Model):
         spec = self.settings()
         named = {q: columns.find(X, name) for q, name in (self.columns or {}).items()}
         found = {q: name for q in QUANTITIES if (name := column_of(X, q))} | named
-        chosen = choose({*found, *spec["constants"]}, {*named, *spec["constants"]})
-        if sea := found.get(chosen[2]):
-            spread = columns.lookup(X, f"{sea}_uncertainty")
-            if spread and "fco2_uncertainty" not in chosen:
-                found["fco2_uncertainty"] = spread
-                chosen.append("fco2_uncertainty")
+        given = {*named, *spec["constants"]}
+        sea = found.get(choose({*found, *given}, given)[2])
+        if sea and (spread := columns.lookup(X, f"{sea}_uncertainty")):
+            found |= {"fco2_uncertainty": spread} | named
+        chosen = choose({*found, *given}, given)
         spec["constants"] = {q: x for q, x in spec["constants"].items() if q in chosen}
         self.columns_ = {q: found[q] for q in chosen if q not in spec["constants"]}
         self.units_ = {

@@ -21,9 +21,12 @@ def map_report(analysis: Analysis) -> Report:
     report = Report(f"Surface CO2, {period}")
     if "flux" in names:
         rate = "" if analysis.seasonal["month"].nunique() == 12 else ", at the rate of these months"
+        verdict = f"the sea is a {'sink' if whole['flux'] < 0 else 'source'}"
+        if abs(whole["flux"]) <= whole["flux_uncertainty"]:
+            verdict = "the sea could be a sink or a source"
         report.summary.append(
             f"The flux is {whole['flux']:+.3g} ± {whole['flux_uncertainty']:.2g} PgC/yr{rate}: "
-            f"the sea is a {'sink' if whole['flux'] < 0 else 'source'}."
+            f"{verdict}."
         )
     if whole["suspect"] >= 0.005:
         report.summary.append(

@@ -7,19 +7,20 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from seatrue import units
 from seatrue.grids import Source, open_grid
 from seatrue.grids.grid import mid_month_ms, months_of
 from seatrue.model import output_columns
 from seatrue.pco2.bands import band_of
 from seatrue.pco2.cf import VARIABLES, lazy_dataset
 from seatrue.pco2.fields import Cells, Fields, key_of
-from seatrue.pco2.flux import SEA_FORMS, AirSeaFlux, choose, described, evaluate
+from seatrue.pco2.flux import SEA_FLAG, SEA_FORMS, AirSeaFlux, choose, described, evaluate
 from seatrue.pco2.model import Pco2Network
 from seatrue.pco2.quantities import QUANTITIES
 from seatrue.program import Spec
 from seatrue_shared import seawater
 from seatrue_shared.errors import SeatrueError
-from seatrue_shared.flags import SUSPECT
+from seatrue_shared.flags import GOOD, SUSPECT
 from seatrue_shared.steps.flux import MEASURED_UNCERTAINTY
 
 _LOWEST_MEAN_HPA = (
@@ -49,11 +50,18 @@ def predict_map(
     fields, spec = Fields(grids, flux.units), flux.settings()
     cells = Cells.within(*(region or model.region_), resolution)  # type: ignore[call-arg]
     given = {q for q in QUANTITIES if q in fields or q in spec["constants"]} - set(SEA_FORMS)
-    needed = [*model.inputs_, model.xco2_]
+    needed = model.predictors_
     for name in needed:
         if name not in fields and key_of(name) not in given:
             air = ", or --air FILE" if name == model.xco2_ else ""
             raise SeatrueError(f"The model needs {name}. Give it with --grid {name}=FILE{air}.")
+    for fitted in model.gate_.specs:
+        name, unit = fitted["name"], fitted["unit"]
+        if name in fields and units.clash(fields.unit(name), unit):
+            raise SeatrueError(
+                f"The grid {name} is in {fields.unit(name)}, and the model was fitted in {unit}. "
+                "Convert the grid, or fit anew."
+            )
     quantities = []
     if "wind_squared" in given or "wind" in given:
         quantities = _flux_quantities({*given, "fco2"} - {"fco2_uncertainty"}, fields, flux)
@@ -218,7 +226,7 @@ def _flux_fields(
     values: dict[str, np.ndarray],
     spec: Spec,
     monthly: bool,
-    flags: np.ndarray | int,
+    flags: np.ndarray,
     shared: np.ndarray | float,
 ) -> dict[str, np.ndarray]:
     terms, doubts = evaluate(values, spec)
@@ -242,7 +250,9 @@ def _measured_block(
     values = _gather(fields, spec, quantities, monthly, time_ms, cells)
     # Nothing says how the errors of a given field go together, so all of each is taken as shared.
     shared = values.get("fco2_uncertainty", MEASURED_UNCERTAINTY)
-    return _flux_fields(values, spec, monthly, 1, shared)
+    flags = _gather(fields, spec, [SEA_FLAG] * (SEA_FLAG in fields), monthly, time_ms, cells)
+    doubted = flags.get(SEA_FLAG, GOOD) >= SUSPECT
+    return _flux_fields(values, spec, monthly, np.where(doubted, SUSPECT, GOOD), shared)
 
 
 def _predicted_block(
@@ -253,7 +263,7 @@ def _predicted_block(
     time_ms: int,
     cells: Cells,
 ) -> dict[str, np.ndarray]:
-    names = [*model.inputs_, model.xco2_]
+    names = model.predictors_
     values = _gather(fields, spec, [*names, *quantities], True, time_ms, cells)
     lat, lon = cells.points()
     table = pd.DataFrame({name: values[key_of(name)] for name in names})

@@ -10,24 +10,33 @@ from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
 from sklearn.model_selection import ParameterGrid
 
-from seatrue import columns, parallel, validation
+from seatrue import columns, inputs, parallel, units, validation
 from seatrue.gate import Gate, input_flags
 from seatrue.model import Model, output_columns
 from seatrue.pco2 import features
 from seatrue.pco2.bands import Bands, band_of, scores_by_band
 from seatrue.pco2.drift import AirTrend
-from seatrue.pco2.features import TIME, YEAR_MS, Values
-from seatrue.pco2.quantities import in_usual_units, position, quantity_of, require_column, standard
+from seatrue.pco2.features import AIR, TIME, YEAR_MS, Values
+from seatrue.pco2.quantities import (
+    column_of,
+    in_usual_units,
+    position,
+    quantity_of,
+    require_column,
+    standard,
+)
 from seatrue.pco2.recipes import RECIPES, Fitted, enough_epochs
 from seatrue.pco2.splits import split_rows
 from seatrue.program import Output, Program, Spec, affine
 from seatrue.report import Report, thinned
 from seatrue.storage import stored
+from seatrue.timeline import in_time_order
 from seatrue_shared.errors import SeatrueError
 from seatrue_shared.flags import SUSPECT
 from seatrue_shared.names import unknown
 
 _LEAST_ROWS = 50
+_MOST_INPUTS = 200
 _EXAMPLE_ROWS = 400
 _MOORED = 0.5  # degrees
 _TUNABLE = ("hidden", "members", "epochs", "learning_rate", "weight_decay", "dropout")
@@ -35,7 +44,7 @@ _TUNABLE = ("hidden", "members", "epochs", "learning_rate", "weight_decay", "dro
 
 @stored("pco2.network")
 class Pco2Network(RegressorMixin, Model):
-    """Fit on a table with `time`, `lat`, `lon`, air `xco2`, the `target` and predictors.
+    """Fit on a table with `time`, `lat`, `lon`, the `target`, predictors, and air `xco2` if known.
 
     `method` "ensemble" learns the target's departure from air xCO2, from all `inputs` (by default
     every other numeric column). "paper" learns the target itself, from those that correlate with
@@ -124,8 +133,10 @@ class Pco2Network(RegressorMixin, Model):
     def outputs(self, table: pd.DataFrame) -> pd.DataFrame:
         usual = in_usual_units(table, self.gate_.names)
         usual[self.lat_], usual[self.lon_] = position(table, self.lat_, self.lon_)
+        units.check(self.gate_.specs, usual)
         result = self.estimate(usual)
-        if air := columns.lookup(table, self.xco2_):  # the trend stands in for an impossible one
+        # The trend stands in for an impossible xCO2.
+        if self.xco2_ and (air := columns.lookup(table, self.xco2_)):
             flag = f"{self.output_}_flag"
             result[flag] = result[flag].clip(SUSPECT * (table[air].notna() & usual[air].isna()))
         return result.astype({result.columns[-1]: np.int8})
@@ -147,12 +158,11 @@ class Pco2Network(RegressorMixin, Model):
                 "the flux from measured CO2: see `seatrue flux --save`."
             )
         names = [f".x{i}" for i in range(features.width(self.terms_))]
-        terms = [t | {"input": ".xco2"} if t.get("input") == self.xco2_ else t for t in self.terms_]
-        parts = {".network": 1.0, ".offset": 1.0, ".xco2": float(self.method == "ensemble")}
+        parts = {".network": 1.0, ".offset": 1.0, AIR: float(self.method == "ensemble")}
         steps: list[Spec] = [
             {"op": "elapsed", "output": ".years", "origin_ms": 0, "unit_ms": YEAR_MS},
-            *self.air_.steps(".years", self.lat_, self.xco2_, ".xco2"),
-            {"op": "transform", "terms": terms, "outputs": names},
+            *self.air_.steps(".years", self.lat_, self.xco2_, AIR),
+            {"op": "transform", "terms": self.terms_, "outputs": names},
             self.fitted_.network.step(names, ".network", quantize),
             self.fitted_.offset.step(".years", ".offset"),
             affine(list(parts), self.output_, list(parts.values())),
@@ -170,57 +180,63 @@ class Pco2Network(RegressorMixin, Model):
     def output_(self) -> str:
         return f"{self.target_}_predicted"
 
+    @property
+    def predictors_(self) -> list[str]:
+        """All that the model reads, beside time and place."""
+        return [*self.inputs_, *filter(None, [self.xco2_])]
+
     def _training_rows(self, table: pd.DataFrame, y: ArrayLike | None) -> pd.DataFrame:
         """Settle the columns, and keep the rows that have a target, a time and a place."""
         if y is not None:
             table = table.assign(**{self.target: np.asarray(y, dtype=float)})
         self.target_, self.time_ = columns.find(table, self.target), columns.find(table, self.time)
-        self.lat_, self.lon_, self.xco2_ = (
-            require_column(table, q) for q in ("lat", "lon", "xco2")
-        )
-        own = {self.target_, self.time_, self.lat_, self.lon_, self.xco2_}
-        forced = [columns.find(table, name) for name in self.force]
+        self.lat_, self.lon_ = require_column(table, "lat"), require_column(table, "lon")
+        if (air := column_of(table, "xco2")) == self.target_:
+            raise SeatrueError(f"{air} is taken to be the air's. Give the target another name.")
+        observed, unit = columns.numbers(table, self.target_), columns.unit(table, self.target_)
+        order = in_time_order(table, self.time_)[0]
+        measured = table.iloc[order[np.isfinite(observed[order])]]
+        _require_rows(len(measured), [self.target_])
+        self.xco2_ = air if air and measured[air].count() else None
+        own = {self.time_, self.lat_, self.lon_, air}
         if self.inputs:
-            named = [columns.find(table, name) for name in self.inputs]
+            named = inputs.named(table, self.inputs)
         else:
-            named = features.candidates(
-                table, {self.group and columns.find(table, self.group)} | own
-            )
-        if self.inputs and self.target_ in (*named, *forced):
-            raise SeatrueError(f"{self.target_} is the target, so it cannot be an input too.")
-        self.inputs_ = [name for name in dict.fromkeys([*named, *forced]) if name not in own]
+            group = self.group and columns.find(table, self.group)
+            named = features.candidates(measured, {self.target_, group, *own})
+        named += inputs.named(table, self.force)
+        self.inputs_ = [name for name in dict.fromkeys(named) if name not in own]
         if not self.inputs_:
             raise SeatrueError("The table has no predictors. Add some with `seatrue pco2 prepare`.")
-        table = in_usual_units(table, [*self.inputs_, self.xco2_])
-        observed, unit = columns.numbers(table, self.target_), columns.unit(table, self.target_)
+        inputs.check(self.inputs_, _MOST_INPUTS, {"target": self.target_})
+        table = in_usual_units(table, self.predictors_)
         table[self.target_] = standard("fco2", observed, unit, f"The target {self.target_!r}")
         table[self.lat_], table[self.lon_] = position(table, self.lat_, self.lon_)
-        for name in (self.target_, *self.inputs_, self.xco2_):
+        for name in (self.target_, *self.predictors_):
             trusted = input_flags(table, name) < SUSPECT
             table[name] = np.where(trusted, columns.numbers(table, name), np.nan)
         self.required_ = next((n for n in self.inputs_ if quantity_of(n) == "sst"), None)
         needed = [self.target_, self.lat_, self.lon_, *filter(None, [self.required_])]
         whole = table[needed].notna().all(axis=1) & np.isfinite(features.times(table, self.time_))
-        features.require_rows(whole.sum(), _LEAST_ROWS, f"{', '.join(needed)} and a time")
-        table = table[whole.to_numpy()]
-        features.require_rows(table[self.xco2_].count(), _LEAST_ROWS, self.xco2_)
-        return table
+        _require_rows(whole.sum(), needed)
+        return table[whole.to_numpy()]
 
     def _choose_features(self, table: pd.DataFrame) -> None:
         recipe, paper = RECIPES[self.method], self.method == "paper"
         time_ms, lat = features.times(table, self.time_), table[self.lat_].to_numpy()
-        self.air_ = AirTrend.fit(time_ms, lat, table[self.xco2_].to_numpy())
-        self.correlations_ = table[[self.target_, *self.inputs_, self.xco2_, self.lat_]].corr()
+        air = table[self.xco2_].to_numpy() if self.xco2_ else np.full(len(table), np.nan)
+        self.air_ = AirTrend.fit(time_ms, lat, air)
+        self.correlations_ = table[[self.target_, *self.predictors_, self.lat_]].corr()
         if paper:
-            forced = {columns.find(table, name) for name in self.force}
+            forced = inputs.named(table, self.force)
             self.inputs_ = features.screened(self.correlations_[self.target_], self.inputs_, forced)
         self.terms_ = [
             features.value_term(name, table[name].to_numpy(), name == self.required_, not paper)
             for name in self.inputs_
         ]
-        if paper:  # its network takes the air as one more input, and cannot extrapolate it
-            air = table[self.xco2_].to_numpy()
-            self.terms_.append(features.value_term(self.xco2_, air, required=True, logs=False))
+        # The paper's network takes the air as one more input, and cannot extrapolate it.
+        if paper and np.ptp(air := self.air_.fill(air, time_ms, lat)[0]):
+            self.terms_.append(features.value_term(AIR, air, required=True, logs=False))
         lon = table[self.lon_].to_numpy()
         self.region_ = south, north, west, east = features.region(lat, lon)
         # A mooring's swing about its anchor says nothing of the sea.
@@ -231,8 +247,9 @@ class Pco2Network(RegressorMixin, Model):
             features.angle_term(self.lon_, 360, recipe.lon_harmonics * wide, lon),
             features.angle_term(None, YEAR_MS, recipe.season_harmonics, time_ms),
         ]
-        names = [*self.inputs_, self.lat_, self.lon_, self.xco2_]
-        optional = [self.xco2_, *(term["input"] for term in self.terms_ if term.get("marked"))]
+        names = [*self.predictors_, self.lat_, self.lon_]
+        optional = [term["input"] for term in self.terms_ if term.get("marked")]
+        optional += filter(None, [self.xco2_])
         self.gate_ = Gate.fit(table, names, unbounded=names, optional=optional)
 
     def _trials(self, rows: int) -> list[dict[str, Any]]:
@@ -263,13 +280,20 @@ class Pco2Network(RegressorMixin, Model):
         matrix, flags = self.gate_.apply(table)
         values = dict(zip(self.gate_.names, matrix.T, strict=True))
         values[TIME] = features.times(table, self.time_)
-        values[self.xco2_], stale = self.air_.fill(
-            values[self.xco2_], values[TIME], values[self.lat_]
-        )
+        air = values[self.xco2_] if self.xco2_ else np.full(len(table), np.nan)
+        values[AIR], stale = self.air_.fill(air, values[TIME], values[self.lat_])
         return values, np.maximum(flags, SUSPECT * stale)
 
     def _base(self, values: Values) -> np.ndarray:
-        return values[self.xco2_] * (self.method == "ensemble")
+        return values[AIR] * (self.method == "ensemble")
+
+
+def _require_rows(count: int, names: list[str]) -> None:
+    if count < _LEAST_ROWS:
+        raise SeatrueError(
+            f"Only {count} rows have {', '.join(names)} and a time, and a network needs "
+            f"{_LEAST_ROWS}. Add rows."
+        )
 
 
 def _train(

@@ -70,7 +70,7 @@ QUANTITIES = {
     "pco2": Quantity(_PARTIAL, ("pco2_sw", "spco2", "pco2_corrected", "pco2_predicted"), _SEA),
     "xco2_water": Quantity(_FRACTION, (), _SEA),
     "xco2_water_wet": Quantity(_FRACTION, (), _SEA),
-    "fco2_uncertainty": Quantity(_PARTIAL),
+    "fco2_uncertainty": Quantity(_PARTIAL, ("pco2_uncertainty",)),
     "equilibrator_temp": Quantity(_TEMPERATURE),
     "equilibrator_hpa": Quantity(_PRESSURE),
     "wind_squared": Quantity({r"m2/s2|m2s-2|\(m/s\)2": SAME}, (), (0, 1600)),
@@ -98,8 +98,7 @@ def column_of(table: pd.DataFrame, quantity: str) -> str | None:
 def require_column(table: pd.DataFrame, quantity: str) -> str:
     if column := column_of(table, quantity):
         return column
-    remedy = " Add the air's xCO2 with `seatrue pco2 prepare --air`." if quantity == "xco2" else ""
-    raise SeatrueError(unknown("column", quantity, table.columns) + remedy)
+    raise SeatrueError(unknown("column", quantity, table.columns))
 
 
 def position(table: pd.DataFrame, lat: str, lon: str) -> tuple[np.ndarray, np.ndarray]:

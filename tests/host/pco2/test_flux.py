@@ -188,3 +188,17 @@ print(json.dumps([runner.run(0, row) for row in json.loads({rows.to_json(orient=
     board = pd.DataFrame(json.loads(micropython("-c", script)))
     np.testing.assert_allclose(board, pd.read_csv(out)[board.columns], rtol=1e-6)
     assert set(board.flux_flag) == {1, 3, 9}
+
+
+def test_an_estimate_takes_its_own_uncertainty_and_not_the_measurements(table):
+    rows = table[:20].assign(fco2_predicted=380.0, fco2_predicted_uncertainty=30.0)
+    flux = AirSeaFlux(columns={"fco2": "fco2_predicted"})
+    beside = rows.assign(fco2_uncertainty=2.0)
+    pd.testing.assert_frame_equal(flux.fit(beside).outputs(beside), flux.fit(rows).outputs(rows))
+
+
+def test_earlier_fluxes_stay_however_often_it_is_run(cli, table, tmp_path):
+    table[:20].assign(flux=1.0, flux_before=2.0).to_csv(tmp_path / "in.csv", index=False)
+    cli("flux", tmp_path / "in.csv", "--out", tmp_path / "out.csv")
+    got = pd.read_csv(tmp_path / "out.csv")
+    assert (got.flux_before_before[0], got.flux_before[0]) == (1, 2)

@@ -222,3 +222,15 @@ def test_a_cluster_gives_the_same_map_and_fit(cli, folder, mapped, table, quick,
             fitted = Pco2Network(**quick).fit(table)
     pd.testing.assert_frame_equal(fitted.scores_, Pco2Network(**quick).fit(table).scores_)
     xr.testing.assert_equal(xr.load_dataset(tmp_path / "map.nc"), xr.load_dataset(mapped))
+
+
+def test_a_flux_from_a_saved_map_keeps_its_flags_and_uncertainty(cli, model, month, tmp_path):
+    direct = predict_map(model, month, region=SOUTH, resolution=5).compute()
+    direct["pco2_flag"][0, -1] = 3
+    direct[["pco2", "pco2_uncertainty", "pco2_flag"]].to_netcdf(tmp_path / "map.nc")
+    xr.Dataset(month).drop_vars("fco2").to_netcdf(tmp_path / "rest.nc")
+    cli("flux", tmp_path / "map.nc", tmp_path / "rest.nc", "--out", tmp_path / "flux.nc")
+    later = xr.load_dataset(tmp_path / "flux.nc")
+    assert (later.flux_flag[0, -1] == 3).all()
+    assert (later.flux_flag[0, -2] == 1).all()
+    np.testing.assert_allclose(later.flux_uncertainty, direct.flux_uncertainty, rtol=0.01)

@@ -7,7 +7,7 @@ from sklearn.model_selection import GridSearchCV, GroupKFold
 import seatrue
 from scores import pco2 as scores
 from seatrue import SeatrueError, validation
-from seatrue.pco2 import Pco2Network, analyse, features, simulate
+from seatrue.pco2 import Pco2Network, analyse, features, predict_map, simulate
 from seatrue.pco2.drift import Offset
 from seatrue.pco2.splits import split_rows
 
@@ -95,6 +95,37 @@ def test_candidates_leave_out_other_forms_of_the_target(table):
     assert found == ["sst", "salinity", "mld", "chl", "pressure_hpa", "wind_squared", "ice"]
 
 
+def test_counters_depths_and_stray_samples_are_no_predictors(table, quick):
+    rows = table[["time", "lat", "lon", "sst", "xco2", "fco2"]].sort_values("time")
+    rows = rows.assign(scan=range(len(rows)), pressure=3 + rows.lat / 90, bottle=rows.sst[:5])
+    assert Pco2Network(**quick | {"inputs": None}).fit(rows[::-1]).inputs_ == ["sst"]
+
+
+def test_a_table_with_no_xco2_takes_a_nominal_air(table, quick, tmp_path):
+    model = Pco2Network(**quick | {"epochs": 80}).fit(table.drop(columns="xco2"))
+    new = simulate.example(seed=1)[::5]
+    assert validation.rms(model.predict(new) - new.fco2) < 1.2 * simulate.NOISE
+    assert "has no xco2" in model.report().summary[-1]
+    rows = pd.concat([new, new.assign(time=new.time + pd.Timedelta(days=6000))], ignore_index=True)
+    seatrue.convert(model, tmp_path / "bundle", quantize="float32")
+    got = seatrue.run_bundle(tmp_path / "bundle", rows)
+    pd.testing.assert_frame_equal(got, model.outputs(rows), atol=0.01, rtol=0)
+    assert (got.fco2_predicted_flag[: len(new)] == 1).mean() > 0.98
+    assert (got.fco2_predicted_flag[len(new) :] == 3).all()
+
+
+def test_a_predictor_in_another_unit_is_refused(table, quick, ocean):
+    rows = table.rename(columns={"mld": "MLD (m)"})
+    rows.attrs["units"] = {"MLD (m)": "m"}
+    model = Pco2Network(**quick).fit(rows)
+    assert "flux" in predict_map(model, ocean)
+    with pytest.raises(SeatrueError, match="is in ft, and the model was fitted in m"):
+        predict_map(model, ocean | {"mld": ocean["mld"].assign_attrs(units="ft")})
+    rows.attrs["units"] = {"MLD (m)": "ft"}
+    with pytest.raises(SeatrueError, match="is in ft, and the model was fitted in m"):
+        model.predict(rows)
+
+
 def test_the_folds_choose_among_settings(cli, table, tmp_path):
     table.assign(cruise=table.index // 200).to_csv(tmp_path / "in.csv", index=False)
     options = "--target fco2 --input sst --input salinity --input mld --input chl --group cruise"
@@ -137,7 +168,7 @@ def test_the_offset_follows_a_trend_and_is_then_held():
 @pytest.mark.parametrize(
     ("change", "settings", "message"),
     [
-        (lambda t: t.drop(columns="xco2"), {}, "prepare --air"),
+        (lambda t: t, {"target": "xco2"}, "taken to be the air"),
         (lambda t: t[:20], {}, "Only 20 rows"),
         (lambda t: t.assign(fco2=t.fco2 - t.xco2), {}, "target 'fco2' runs from"),
         (lambda t: t.assign(lat=t.lon, lon=t.lat), {}, "not swapped"),
