@@ -81,9 +81,10 @@ def wrap(
     FILES hold rows like its training data. They give the range in which each input is trusted,
     and the test vectors that a node runs before it accepts the bundle.
     """
-    from seatrue import networks
+    from seatrue import networks, progress
     from seatrue.files import read
 
     protect([model, *files], out)
-    result = networks.wrap(model, read(files, **reading), out, **options)
+    with progress.shown():
+        result = networks.wrap(model, read(files, **reading), out, **options)
     click.echo(f"Wrote {out}\n{result}")

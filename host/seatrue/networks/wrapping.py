@@ -21,8 +21,6 @@ from seatrue_shared.names import unknown
 if TYPE_CHECKING:
     from seatrue_edge.litert import Tensor
 
-_EXAMPLE_ROWS = 5000
-
 
 def wrap(
     model: str | Path,
@@ -76,7 +74,6 @@ def wrap(
     if step_ms:
         step["reset_ms"] = HOLD_SAMPLES * step_ms
 
-    examples = examples.iloc[:_EXAMPLE_ROWS]
     plain = [Output(name, 0, 0, units.get(name, "")) for name in outputs]
     manifest = {"time": time, "inputs": gate.specs, "steps": [step]}
     got = streaming.run_manifest(manifest | {"outputs": list(map(asdict, plain))}, examples)

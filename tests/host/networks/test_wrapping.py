@@ -162,3 +162,11 @@ def test_a_machine_without_a_runtime_is_told_what_to_install(wrapped):
     assert (
         "Install ai-edge-litert" in subprocess.run(command, capture_output=True, text=True).stderr
     )
+
+
+def test_true_values_count_however_late_they_come(tmp_path):
+    a = np.sin(np.arange(6000))
+    rows = pd.DataFrame({"a": a, "truth": np.where(np.arange(6000) > 5900, a + 0.5, np.nan)})
+    (tmp_path / "m.tflite").write_bytes(linear([[1]]))
+    wrap(tmp_path / "m.tflite", rows, tmp_path / "b", ["a"], ["y"], references={"y": "truth"})
+    assert seatrue.run_bundle(tmp_path / "b", rows[:1])["y_uncertainty"][0] == pytest.approx(0.5)
