@@ -34,8 +34,15 @@ def recover(card: str | Path, store: str | Path) -> list[Recovery]:
     paths = sorted(card.rglob("spool*.sqlite")) if card.is_dir() else [card]
     if not paths or not paths[0].is_file():
         raise SeatrueError(f"There is no spool in {card}. Give the node's data_dir.")
+    if not any(map(_is_spool, paths)):
+        raise SeatrueError(f"{card} is not a spool, or is damaged beyond use: it holds no batch.")
     with StoreWriter(store) as writer:
         return [_import(path, writer) for path in paths]
+
+
+def _is_spool(path: Path) -> bool:
+    faults: list[Exception] = []
+    return any(_batches(path, faults)) or not faults
 
 
 def _import(path: Path, writer: StoreWriter) -> Recovery:
@@ -52,8 +59,6 @@ def _import(path: Path, writer: StoreWriter) -> Recovery:
         if i % 500 == 499:  # lets a running collector in
             writer.commit()
     writer.commit()
-    if faults and not records + known:
-        raise SeatrueError(f"{path} is not a spool, or is damaged beyond use: it holds no batch.")
     return Recovery(path, records, known, refused, bool(faults))
 
 

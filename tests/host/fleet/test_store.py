@@ -193,6 +193,7 @@ def test_recover_says_when_it_is_given_no_spool(tmp_path, store):
     for path, message in ((tmp_path, "no spool in"), (tmp_path / "notes.txt", "is not a spool")):
         with pytest.raises(SeatrueError, match=message):
             fleet.recover(path, store)
+    assert not store.exists()
 
 
 def test_a_spool_and_a_store_of_format_1_open_whole(broker, collector, tmp_path, store):
