@@ -6,7 +6,7 @@ import zlib
 from collections import deque
 from collections.abc import Callable
 from functools import partial
-from math import ceil
+from math import ceil, inf
 
 from seatrue_shared.record import Record
 from seatrue_shared.wire import batch
@@ -15,7 +15,8 @@ from seatrue_shared.wire.topics import Refusal
 deflate = partial(zlib.compress, wbits=-zlib.MAX_WBITS)
 _FULL_VALUES = 8000
 _MOST_BYTES = 8000  # a poor link must carry a whole batch between two cuts
-# A burst is committed as soon as it ends. That wears a card less, for each record, than 1 Hz does.
+# A burst is committed as soon as it ends, if commits stay `commit_s` apart on average.
+_SPARE_COMMITS = 30
 _BURST_RECORDS = 20
 _QUIET_S = 0.4
 
@@ -46,6 +47,7 @@ class Batcher:
         self._fitting = _FULL_VALUES
         self._sealed_s = self._added_s = clock()
         self._burst = 0
+        self._owed_s = -inf  # until when the commits so far use up the allowance
         self._first = True  # whoever starts a node is waiting to see its first record
 
     def add(self, record: Record) -> None:
@@ -74,8 +76,9 @@ class Batcher:
             eager = self._burst >= _BURST_RECORDS or (
                 self._first and self._open[-1].source[0] != "_"
             )
-            if left_s > 0 and not (eager and now - self._added_s >= _QUIET_S):
+            if left_s > 0 and not (eager and now >= max(self._added_s + _QUIET_S, self._owed_s)):
                 return left_s
+            self._owed_s = max(self._owed_s, now - _SPARE_COMMITS * self._commit_s) + self._commit_s
             self._seal()
             return self._commit_s
 

@@ -12,6 +12,7 @@ from seatrue_edge.link import CONNECTED, Link
 from seatrue_edge.spool import Spool
 from seatrue_shared.record import Record
 from seatrue_shared.wire import topics
+from seatrue_shared.wire.budget import ALARM
 from seatrue_shared.wire.messenger import Messenger, subscriptions
 
 _TICK_S = 0.5
@@ -37,7 +38,7 @@ class Courier:
         self.health: dict[str, Any] = {}
         self.failure: BaseException | None = None
         self.beat_ms = self._saved_ms = monotonic_ms()
-        self._spool, self._link = spool, _link(node, settings)
+        self._spool, self._link, self._time_ms = spool, _link(node, settings), time_ms
         self.batcher = Batcher(node, spool.boot, settings.commit_s, self._on_news)
         publish = self._link.publish if self._link else lambda *_: None
         self.messenger = Messenger(
@@ -51,6 +52,7 @@ class Courier:
 
     def start(self) -> None:
         if self._link:
+            self._link.held = self._spent()
             self._link.start()
         self._thread.start()
 
@@ -64,6 +66,10 @@ class Courier:
         self._stopping = True
         self.wake()
         self._thread.join()
+
+    def _spent(self) -> bool:
+        """Whether the day's bytes are gone, so that a new connection would only cost more."""
+        return not self._spool.budget.spend(self._time_ms(), 0, ALARM)
 
     def _on_news(self, records: list[Record]) -> None:
         if self.messenger.summary:
@@ -93,6 +99,7 @@ class Courier:
             self._nudge.wait(wait_s)
             self._nudge.clear()
             return
+        self._link.held = self._spent()
         if self._connected and self._link.up and not self._link.clogged:
             messenger.send(monotonic_ms())
         for i in range(64):  # a flood must not put off the next commit

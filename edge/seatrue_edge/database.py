@@ -52,11 +52,12 @@ def prepare(db: sqlite3.Connection, path: Path, kind: str, version: int, schema:
 def reserve_log(db: sqlite3.Connection, path: Path, pages: int) -> None:
     """Give the write-ahead log its full size now, in zeros, which SQLite takes for its end.
 
-    A commit then writes no metadata, and finds room in the log when the disk is full.
+    A commit then writes no metadata, and finds room in the log when the disk is full, if it
+    changes no more than `pages`.
     """
     db.execute(f"PRAGMA wal_autocheckpoint = {pages}")
     frame_bytes = db.execute("PRAGMA page_size").fetchone()[0] + 24
     # Page by page: Linux caches a larger write as one piece, all of which each commit would dirty.
     with suppress(OSError), open(f"{path}-wal", "ab", buffering=0) as log:
-        for _ in range(log.tell(), (pages + 16) * frame_bytes, mmap.PAGESIZE):
+        for _ in range(log.tell(), 2 * pages * frame_bytes, mmap.PAGESIZE):
             log.write(bytes(mmap.PAGESIZE))

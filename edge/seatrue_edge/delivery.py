@@ -30,7 +30,8 @@ from seatrue_shared.wire.orders import Orders
 from seatrue_shared.wire.updates import Updates
 
 log = logging.getLogger("seatrue")
-_ALARM_REPEAT_S = 600
+_ALARM_REPEAT_S = 600  # doubles while the fault lasts
+_MOST_ALARM_REPEAT_S = 6 * 3600
 _CHORES_S = 1
 _ABOUT_S = 86_400  # so that the units outlast the eviction of a boot's first batch
 _STUCK_MS = 60_000
@@ -57,12 +58,20 @@ class Delivery:
     The station is called only from `__enter__`, `poll` and `__exit__`, on the caller's thread.
     """
 
-    def __init__(self, node: str, data_dir: Path, settings: Settings, station: Station) -> None:
+    def __init__(
+        self,
+        node: str,
+        data_dir: Path,
+        settings: Settings,
+        station: Station,
+        clock: Callable[[], float] = time.monotonic,
+    ) -> None:
         self._node, self._folder = topics.check_name(node), Path(data_dir)
-        self._settings, self._station = settings, station
+        self._settings, self._station, self._clock = settings, station, clock
         self._offset_ms: int | None = None
         self._alarms: list[tuple[int, str, str]] = []
-        self._alarmed: dict[tuple[str, str], float] = {}
+        self._alarmed: dict[tuple[str, str], tuple[float, float]] = {}  # quiet until; how long
+        self._oversized = 0
         self._alarm_lock = threading.Lock()
         self._unlogged: deque[Any] = deque()
         self._jobs: deque[Callable[[], None]] = deque()
@@ -90,8 +99,11 @@ class Delivery:
         except BaseException:
             self._spool.close()
             raise
+        # The piece that comes after a paid link's last reply must leave bytes for alarms.
+        daily_bytes = self._settings.daily_bytes
+        piece_bytes = min(daily_bytes // 40, _PIECE_BYTES) if daily_bytes else _PIECE_BYTES
         updates = Updates(
-            self._deployed, self._station.command, self._between_samples, _PIECE_BYTES, MAX_BYTES
+            self._deployed, self._station.command, self._between_samples, piece_bytes, MAX_BYTES
         )
         self._orders = Orders(self._node, self._spool.boot, key, updates)
         self._describe()
@@ -119,7 +131,7 @@ class Delivery:
         while self._jobs:
             self._jobs.popleft()()
         self._deployed.watch()
-        now = time.monotonic()
+        now = self._clock()
         if now < self._chores_s:
             return
         self._chores_s = now + _CHORES_S
@@ -133,16 +145,18 @@ class Delivery:
 
     def alarm(self, kind: str, text: str) -> None:
         """Log it, store it and send it first. Any thread may call this."""
-        now = time.monotonic()
+        now = self._clock()
         with self._alarm_lock:
-            self._alarmed = {k: t for k, t in self._alarmed.items() if now - t < _ALARM_REPEAT_S}
-            if (kind, text) in self._alarmed:
+            self._alarmed = {key: quiet for key, quiet in self._alarmed.items() if now < sum(quiet)}
+            until_s, quiet_s = self._alarmed.get((kind, text), (now, 0))
+            if now < until_s:
                 return
-            self._alarmed[kind, text] = now
+            quiet_s = min(max(_ALARM_REPEAT_S, 2 * quiet_s), _MOST_ALARM_REPEAT_S)
+            self._alarmed[kind, text] = now + quiet_s, quiet_s
         log.warning("%s", text)
         time_ms = self._now_ms()
         self._alarms.append((time_ms, kind, text))
-        self._unlogged.append(events.alarm(time_ms, int(now * 1000), kind, text[:2000]))
+        self._unlogged.append(events.alarm(time_ms, monotonic_ms(), kind, text[:2000]))
 
     def set_clock(self, offset_ms: int, clock: int) -> None:
         """From now on UTC is the monotonic time plus `offset_ms`, as far as `clock` is right."""
@@ -155,7 +169,8 @@ class Delivery:
         return time.time_ns() // 1_000_000 if offset_ms is None else monotonic_ms() + offset_ms
 
     def _chores(self) -> None:
-        if self._courier.batcher.oversized:
+        if self._courier.batcher.oversized > self._oversized:
+            self._oversized = self._courier.batcher.oversized
             self.alarm("loss", "A record is larger than a batch may be, and is dropped.")
         while self._unlogged:
             self.add(self._unlogged.popleft())
@@ -175,7 +190,7 @@ class Delivery:
         self._courier.health = self._courier.health | models
         self._courier.messenger.about = record.values["json"].encode()
         self._courier.messenger.hasten("health")
-        self._about_s = time.monotonic() + _ABOUT_S
+        self._about_s = self._clock() + _ABOUT_S
 
     def _on_order(self, message: bytes) -> None:
         try:

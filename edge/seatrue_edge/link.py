@@ -40,6 +40,7 @@ class Link:
     """Runs on its own thread, which does no more than queue what arrives for `receive`.
 
     `pause_s` bounds the wait between attempts, which grows with the length of the outage.
+    None is made while `held` is set.
     """
 
     def __init__(
@@ -53,7 +54,7 @@ class Link:
         most_bytes: int = batch.MAX_BYTES,
     ) -> None:
         self.problem = self._refusal = ""
-        self._strict = False
+        self._strict = self.held = False
         self._broker, self._subscriptions = broker, subscriptions
         self._client_id = client_id or f"seatrue-{secrets.token_hex(6)}"
         self._will_topic, self._keepalive_s = will_topic, keepalive_s
@@ -116,6 +117,9 @@ class Link:
     def _run(self) -> None:
         last_up = time.monotonic()
         while not self._closing.is_set():
+            if self.held:
+                self._closing.wait(1)
+                continue
             self._refusal = ""
             try:
                 self._converse()

@@ -2,7 +2,9 @@
 
 Invariants: a batch goes only to make room, confirmed ones first and the oldest first; each record
 that goes unconfirmed is counted in `lost`; no fault of the card raises once the spool is open.
-While the card takes nothing, batches wait in memory and are sent from there.
+While the card takes nothing, batches wait in memory and are sent from there. A full disk
+must not stop the spool from reusing its own room, so each transaction fits the reserved log, and
+the log can always be folded into the file.
 """
 
 import json
@@ -29,12 +31,18 @@ FILE_NAME = "spool.sqlite"
 PAGE_BYTES = 1024  # a commit writes three or four pages, however little it holds
 _LOG_PAGES = 250
 MEMORY_BYTES = 8_000_000
-_SPARE_DISK_BYTES = 32_000_000
+_SPARE_DISK_BYTES = 32_000_000  # below this much free, confirmed batches make room
+_FULL_DISK_BYTES = 2_000_000  # and below this, the file stops growing
+_BALLAST_BYTES = 1_000_000
+_TRANSACTION_BYTES = 64_000
+_MOST_RUNS = 400  # a year of days on a paid link that never catches up
 _SCHEMA = """
 CREATE TABLE batches (position INTEGER PRIMARY KEY, count INTEGER NOT NULL, data BLOB NOT NULL);
 CREATE TABLE boots (position INTEGER PRIMARY KEY, boot TEXT NOT NULL, system TEXT NOT NULL);
 CREATE TABLE state (id INTEGER PRIMARY KEY, json TEXT NOT NULL)
 """
+# Unlike a REPLACE, an update to the same length writes only the pages that differ.
+_SAVE_STATE = "INSERT INTO state VALUES (1, ?) ON CONFLICT (id) DO UPDATE SET json = excluded.json"
 
 
 class Spool:
@@ -53,6 +61,7 @@ class Spool:
         system: str = "",
     ) -> None:
         self.path = folder / FILE_NAME
+        self._ballast = folder / "spool.ballast"  # room to give back if the disk fills suddenly
         self.boot = secrets.token_hex(6)
         self._node, self._quota_bytes, self._alarm, self._system = node, quota_bytes, alarm, system
         self._unsaved: deque[tuple[int, int, bytes]] = deque()
@@ -91,8 +100,6 @@ class Spool:
             self._failed(error)
             self._trim_memory()
             return False
-        self._unsaved.clear()
-        self._unsaved_bytes = 0
         self.committed = self.outbox.end - self._start
         return True
 
@@ -141,6 +148,8 @@ class Spool:
         self._db.execute("PRAGMA secure_delete = OFF")  # some builds would overwrite what goes
         database.prepare(self._db, self.path, "spool", VERSION, _SCHEMA)
         database.reserve_log(self._db, self.path, _LOG_PAGES)
+        with suppress(OSError, sqlite3.Error):
+            self._shift_ballast(self.free_bytes())
         self._laid_out, self._boot_saved, self._saved_state = True, False, ""
         self.used_bytes = self._used_bytes()
 
@@ -169,29 +178,33 @@ class Spool:
                 "or give it another data_dir."
             )
         self.same_clock = [boot for boot, _, system in boots if system and system == self._system]
-        self.outbox = Outbox(
-            [(str(row[0]), index(row[1])) for row in boots] + [(self.boot, end)], end, pending
-        )
+        starts = [(str(row[0]), index(row[1])) for row in boots] + [(self.boot, end)]
+        self.outbox = Outbox(starts, end, pending, most_runs=_MOST_RUNS)
         self._start, self.committed = end, 0
 
     def _write(self) -> None:
         if self._unsaved:
             self._make_room()
-        if self._state() == self._saved_state and not self._unsaved:
-            return
-        with self._db:
-            if not self._boot_saved:
-                row = (self._start, self.boot, self._system)
-                self._db.execute("INSERT OR REPLACE INTO boots VALUES (?, ?, ?)", row)
-            self._db.executemany("INSERT OR REPLACE INTO batches VALUES (?, ?, ?)", self._unsaved)
-            self._db.execute("INSERT OR REPLACE INTO state VALUES (1, ?)", (self._state(),))
-        self._boot_saved, self._saved_state = True, self._state()
-        self.used_bytes = self._used_bytes()
+        state = self._state()
+        while self._unsaved or state != self._saved_state:
+            count = size = 0
+            with self._db:
+                if not self._boot_saved:
+                    row = (self._start, self.boot, self._system)
+                    self._db.execute("INSERT OR REPLACE INTO boots VALUES (?, ?, ?)", row)
+                while count < len(self._unsaved) and size < _TRANSACTION_BYTES:
+                    entry = self._unsaved[count]
+                    self._db.execute("INSERT OR REPLACE INTO batches VALUES (?, ?, ?)", entry)
+                    count, size = count + 1, size + len(entry[2])
+                self._db.execute(_SAVE_STATE, (state,))
+            for _ in range(count):
+                self._unsaved_bytes -= len(self._unsaved.popleft()[2])
+            self._boot_saved, self._saved_state = True, state
+            self.used_bytes = self._used_bytes()
 
     def _state(self) -> str:
-        budget = [self.budget.day, self.budget.spent] if self.budget.daily_bytes else []
         state = {"node": self._node, "end": self.outbox.end, "pending": self.outbox.pending.runs}
-        return json.dumps(state | {"lost": self.lost, "budget": budget})
+        return json.dumps(state | {"lost": self.lost, "budget": self.budget.state()})
 
     def _pages(self, kind: str) -> int:
         return int(self._db.execute(f"PRAGMA {kind}_count").fetchone()[0]) * PAGE_BYTES
@@ -200,22 +213,39 @@ class Spool:
         return self._pages("page") - self._pages("freelist")
 
     def _make_room(self) -> None:
+        free = self.free_bytes()
+        full = free < _FULL_DISK_BYTES
+        self._db.execute(f"PRAGMA max_page_count = {1 if full else 2**30}")  # never below its size
+        self._shift_ballast(free)
         # Freeing a little extra keeps most commits free of deletions.
         needed = self._unsaved_bytes + 2 * PAGE_BYTES
         extra = min(self._quota_bytes / 100, 1_000_000)
         over = self.used_bytes + needed - self._quota_bytes
-        short = needed - self._pages("freelist") if self.free_bytes() < _SPARE_DISK_BYTES else 0
+        short = needed - self._pages("freelist") if free < _SPARE_DISK_BYTES else 0
         if max(over, short) <= 0:
             return
         pending, end = self.outbox.pending, self.outbox.end
         self._evict(pending.lacking(0, end), max(over, short) + extra)
-        if (over := self._used_bytes() + needed - self._quota_bytes) > 0:
+        # A long backlog takes a full disk as its quota. A short one waits in memory for room.
+        long = self._used_bytes() > 4 * MEMORY_BYTES
+        quota_bytes = self._pages("page") if full and long else self._quota_bytes
+        if (over := self._used_bytes() + needed - min(quota_bytes, self._quota_bytes)) > 0:
             self._evict([(0, end)], over + extra)
         oldest, boots = self.oldest(), self.outbox.boots
         while len(boots) > 1 and boots[1][1] <= oldest:
             del boots[0]
         with self._db:
             self._db.execute("DELETE FROM boots WHERE position < ?", (boots[0][1],))
+
+    def _shift_ballast(self, free: int) -> None:
+        size = self._ballast.stat().st_size if self._ballast.exists() else 0
+        if size and free < _FULL_DISK_BYTES:
+            self._ballast.unlink()
+            self._db.execute("PRAGMA wal_checkpoint")
+            database.reserve_log(self._db, self.path, _LOG_PAGES)
+        elif size < _BALLAST_BYTES and free > _FULL_DISK_BYTES + 2 * _BALLAST_BYTES:
+            with suppress(OSError):
+                self._ballast.write_bytes(bytes(_BALLAST_BYTES))
 
     def _evict(self, ranges: list[tuple[int, int]], size: float) -> None:
         """Delete the oldest batches that lie wholly in these ranges, to free `size` bytes."""
@@ -227,7 +257,7 @@ class Spool:
                     "WHERE position >= ? AND position < ? ORDER BY position",
                     (first, end),
                 )
-                stop, left = first, self._used_bytes() - target
+                stop, left = first, min(self._used_bytes() - target, _TRANSACTION_BYTES)
                 for position, count, length in rows:
                     if left <= 0 or position + count > end:
                         break
@@ -240,7 +270,7 @@ class Spool:
                         "DELETE FROM batches WHERE position >= ? AND position < ?", (first, stop)
                     )
                     self._lose(first, stop, _QUOTA_FULL)
-                    self._db.execute("INSERT OR REPLACE INTO state VALUES (1, ?)", (self._state(),))
+                    self._db.execute(_SAVE_STATE, (self._state(),))
                 first = stop
 
     def _trim_memory(self) -> None:

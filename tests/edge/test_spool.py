@@ -91,6 +91,50 @@ def test_memory_is_bounded_while_the_disk_stays_full(tmp_path, monkeypatch):
     assert held(spool) == list(range(spool.lost, 5000, 100))
 
 
+def on_a_small_disk(folder, room):
+    """A spool that is told of only `room` more bytes than it may use, less what it takes."""
+
+    def taken():
+        return sum(path.stat().st_size for path in folder.iterdir())
+
+    spool = opened(folder)
+    size = taken() - spool_module._BALLAST_BYTES + spool_module._FULL_DISK_BYTES + room
+    spool.free_bytes = lambda: size - taken()
+    return spool
+
+
+def test_a_spool_that_filled_its_disk_commits_again_once_its_backlog_is_confirmed(tmp_path):
+    spool = on_a_small_disk(tmp_path, 700_000)
+    wal = tmp_path / "spool.sqlite-wal"
+    reserved = wal.stat().st_size
+    data = batch.encode("n", spool.boot, 0, simulated(0, 1000))
+    commits = [spool.append(1000, data) or spool.commit() for _ in range(250)]
+    assert (commits[50], commits[-1], spool.lost) == (True, False, 0)
+    assert not (tmp_path / "spool.ballast").exists()
+    spool.outbox.pending.remove(0, spool.outbox.end)
+    assert spool.commit() or spool.commit()
+    assert spool.path.stat().st_size < 1_000_000
+    assert wal.stat().st_size == reserved
+
+
+def test_a_long_backlog_takes_a_full_disk_as_its_quota(tmp_path, monkeypatch):
+    monkeypatch.setattr(spool_module, "MEMORY_BYTES", 100_000)
+    spool = on_a_small_disk(tmp_path, 1_500_000)
+    data = batch.encode("n", spool.boot, 0, simulated(0, 1000))
+    commits = [spool.append(1000, data) or spool.commit() for _ in range(400)]
+    assert sum(commits) > 390
+    assert 0 < spool.lost == spool.oldest()
+
+
+def test_a_spool_that_is_damaged_beyond_use_keeps_no_other_from_being_recovered(tmp_path):
+    (tmp_path / "spool.sqlite").write_bytes(b"worn out" * 1000)
+    spool = opened(tmp_path)
+    log(spool, 1)
+    spool.close()
+    found = fleet.recover(tmp_path, tmp_path / "store.db")
+    assert [(each.records, each.damaged) for each in found] == [(0, True), (100, False)]
+
+
 @pytest.mark.parametrize("size", [10, 1000], ids=["within a page", "over several"])
 @pytest.mark.parametrize("damage", ["header", "tree", "cut short"])
 def test_a_damaged_spool_is_set_aside_and_what_is_whole_can_be_recovered(tmp_path, damage, size):
@@ -168,11 +212,11 @@ def test_a_spool_is_not_shared_renamed_or_read_by_an_older_release(tmp_path):
         opened(tmp_path)
 
 
-def sealed_at(times):
+def sealed_at(times, seconds=40):
     """When batches are sealed, and with how many records, if records come at these times."""
     now = [0.0]
     batcher, found = Batcher("n", "0" * 12, 10, len, lambda: now[0]), []
-    for tenth in range(400):
+    for tenth in range(10 * seconds):
         now[0] = tenth / 10
         batcher.seal_if_due()
         found += [(now[0], batcher.sealed.popleft()[0])] if batcher.sealed else []
@@ -187,6 +231,11 @@ def test_at_1_hz_the_first_record_is_committed_at_once_and_the_rest_every_10_s()
 
 def test_a_burst_is_committed_as_soon_as_it_ends():
     assert sealed_at([0] + [5] * 50) == [(0.4, 1), (5.4, 50)]
+
+
+def test_endless_bursts_wear_the_card_no_more_than_steady_records():
+    commits = [time for time, _ in sealed_at(list(range(200)) * 20, 200)]
+    assert sum(time > 100 for time in commits) == 10
 
 
 def test_a_batch_stays_small_enough_for_a_poor_link():

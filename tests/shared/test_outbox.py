@@ -52,6 +52,17 @@ def test_the_newest_goes_first_and_the_window_opens_with_confirmations():
     assert take(outbox) == [1000, 960]
 
 
+def test_a_link_that_never_catches_up_leaves_a_bounded_list_of_runs():
+    outbox, sent = Outbox([("a", 0)], 0, Spans(), most_runs=8), []
+    for i in range(600):
+        outbox.committed(10)
+        if i % 3:
+            sent.append(int(outbox.take(i, read, lambda _: True)))
+            outbox.confirm(span(sent[-1], sent[-1] + 10), i)
+        assert len(outbox.pending.runs) <= 9
+    assert (len(set(sent)), outbox.pending.count()) == (400, 2000)
+
+
 def test_silence_brings_one_batch_ever_more_rarely():
     outbox = Outbox([("a", 0)], 1000, Spans([(0, 1000)]))
     sent = [second for second in range(200) for _ in take(outbox, 1000 * second)]
@@ -111,6 +122,15 @@ def test_the_budget_keeps_room_for_summaries_and_alarms_and_renews_daily():
     assert not any(day.spend(days * 86_400_000, 10, budget.ALARM) for days in (-14, 0, -1, 0))
     assert day.spend(86_400_000, 10, budget.BULK)
     assert day.pause_ms(100) == pytest.approx(43_200_000, rel=0.01)
+
+
+def test_a_budget_renews_after_its_clock_went_back_for_good_even_across_restarts():
+    state, allowed = [20_000, 1000], []
+    for day in (13_000, 13_000, 13_001, 13_001, 13_003):
+        woken = budget.Budget(1000, *state)
+        allowed.append(woken.spend(day * 86_400_000, 1000, budget.ALARM))
+        state = woken.state()
+    assert allowed == [False, False, True, False, True]
 
 
 def test_summaries_and_alarms_fit_311_bytes_and_leave_bad_values_out():

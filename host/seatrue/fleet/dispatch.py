@@ -226,5 +226,6 @@ def _converse(
 
 _SILENT = (
     "No answer for {:g} s. Check the node's name, and that `seatrue status` shows it online. "
-    "A bundle goes on from where it stopped when you deploy it again."
+    "On a paid link, the day's bytes may be spent. A bundle goes on from where it stopped when "
+    "you deploy it again."
 )

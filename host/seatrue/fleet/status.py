@@ -63,7 +63,9 @@ def _notes(node: NodeStatus) -> list[str]:
         ]
         facts += [f"{errors:,} errors"] if errors else []
         facts += [instrument["problem"]] if instrument.get("problem") else []
-        if len(facts) > 1 or age_s is None or age_s > 600:
+        # A paid link's first report comes before any record, and may stand for an hour.
+        silent = (health.get("uptime_s") or 0) >= 10 if age_s is None else age_s > 600
+        if len(facts) > 1 or silent:
             notes.append(f"{name}: {'; '.join(facts)}")
     if node.missing:
         notes.append(

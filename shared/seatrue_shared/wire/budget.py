@@ -22,17 +22,22 @@ def packet_bytes(topic: str, payload_bytes: int) -> int:
 
 
 class Budget:
-    """Keep `day` and `spent` across restarts. With no `daily_bytes` all is allowed."""
+    """Keep `state()` across restarts. With no `daily_bytes` all is allowed."""
 
-    def __init__(self, daily_bytes: "int | None", day: int = 0, spent: int = 0) -> None:
+    def __init__(
+        self, daily_bytes: "int | None", day: int = 0, spent: int = 0, seen: "int | None" = None
+    ) -> None:
         self.daily_bytes, self.day, self.spent = daily_bytes, day, spent
-        self._seen = day
+        self._seen = day if seen is None else seen  # behind `day` if the clock has gone back
+
+    def state(self) -> "list[int]":
+        return [self.day, self.spent, self._seen] if self.daily_bytes else []
 
     def spend(self, time_ms: int, size: int, rank: "float | None" = None) -> bool:
         """Count these bytes if their rank allows them. Bytes received have no rank."""
         # A node that boots with its clock behind, and then learns the time, has had no new day.
         day = time_ms // _DAY_MS
-        if day > self.day or (day == self._seen + 1 and day != self.day):
+        if day > self._seen and day != self.day:
             self.day, self.spent = day, 0
         self._seen = day
         if rank and self.daily_bytes and self.spent + size > rank * self.daily_bytes:

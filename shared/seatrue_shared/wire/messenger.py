@@ -22,8 +22,9 @@ if TYPE_CHECKING:
         budget: Budget
         committed: int
         lost: int
-        used_bytes: int
 
+        @property
+        def used_bytes(self) -> int: ...
         def read(self, position: int) -> tuple[int, int, bytes] | None: ...
         def oldest(self) -> int: ...
         def free_bytes(self) -> int: ...
@@ -77,7 +78,7 @@ class Messenger:
         spool.budget.daily_bytes = rates.daily_bytes
         self._refused: dict[str, int] = {}
         self._due: dict[str, int] = {}  # by kind of message; all are due on a new connection
-        self._summary_due_ms = 0
+        self._summary_due_ms = self._day = 0
         self._published: dict[str, Record | bytes] = {}
 
     def connected(self) -> None:
@@ -86,9 +87,8 @@ class Messenger:
         self._due, self._published = {}, {}
 
     def hasten(self, kind: str) -> None:
-        """Make "health" or "latest" due now, unless the link is paid for."""
-        if not self.summary:
-            self._due.pop(kind, None)
+        """Make "health" or "latest" due now."""
+        self._due.pop(kind, None)
 
     def handle(self, topic: str, payload: bytes, now_ms: int) -> None:
         outbox = self._spool.outbox
@@ -110,7 +110,10 @@ class Messenger:
 
     def send(self, now_ms: int) -> None:
         """Publish what is due, in the order of urgency."""
-        rates, summary = self._rates, self.summary
+        rates, summary, budget = self._rates, self.summary, self._spool.budget
+        budget.spend(self._time_ms(), 0)
+        if budget.day != self._day:  # report now, before a backlog takes the new day's bytes
+            self._day, self._due = budget.day, {}
         self._send_alarms()
         if summary:
             self._send_summary(summary, now_ms)

@@ -3,7 +3,8 @@
 A node counts its records from the start of its spool: a record's position is its sequence number
 plus the position at which its boot began. Invariants: a position stays pending until the
 collector confirms it or the spool no longer has it; the newest pending batch goes first; what is
-in flight is bounded, and shrinks to one batch when the link fails.
+in flight is bounded, and shrinks to one batch when the link fails. A link that never catches up
+leaves a run behind each batch that it carries, so past `most_runs` the shortest run goes first.
 """
 
 from seatrue_shared.wire import topics
@@ -54,11 +55,12 @@ class Outbox:
         end: int,
         pending: Spans,
         most_bytes: int = 256 * 1024,
+        most_runs: int = 32,
     ) -> None:
         self.boots = list(boots)
         self.end = end
         self.pending = pending
-        self._most_bytes = most_bytes
+        self._most_bytes, self._most_runs = most_bytes, most_runs
         self.restart()
 
     def restart(self) -> None:
@@ -86,7 +88,9 @@ class Outbox:
                 unsent.remove(sent[0], sent[1])
             if not unsent.runs:
                 return None
-            top = unsent.runs[-1][1]
+            top = unsent.runs.pop()[1]
+            if unsent.runs and len(self.pending.runs) > self._most_runs:
+                top = min(unsent.runs, key=lambda run: run[1] - run[0])[1]
             first, end, data = read(top - 1) or (0, 0, b"")
             if end >= top:
                 break

@@ -3,9 +3,11 @@
 import json
 import signal
 import socket
+import sqlite3
 import subprocess
 import sys
 import tempfile
+from contextlib import closing
 
 import pytest
 
@@ -15,7 +17,10 @@ from rig.fleet import BadLink, BenchNode, Onlooker, simulated, wait_until
 from rig.node import Pty, RunningNode, write_node_file
 from seatrue import fleet
 from seatrue.fleet import decoding
-from seatrue_shared.record import Record
+from seatrue_edge.clock import monotonic_ms
+from seatrue_edge.delivery import Delivery
+from seatrue_edge.delivery_settings import Settings
+from seatrue_shared.record import CLOCK_NTP, Record
 from seatrue_shared.wire import batch, budget, outbox, topics
 
 
@@ -249,6 +254,47 @@ def test_a_paid_link_carries_summaries_and_alarms_first_and_the_rest_when_it_may
         assert collector.wait_for(40_020, 60)
     assert numbers() == list(range(40_020))
     assert alarms(store) == ["leak", "leak"]
+
+
+def set_day(node, day):
+    node.delivery.set_clock((40_000 + day) * 86_400_000 - monotonic_ms(), CLOCK_NTP)
+
+
+def test_a_paid_link_reports_each_day_ahead_of_its_backlog(broker, onlooker, collector, card):
+    with BenchNode(card) as node:
+        node.sample(20_000)
+    with BenchNode(card, broker.url, daily_bytes=8000) as node:
+        wait_until(lambda: onlooker.heard("in/confirm"))
+        set_day(node, 0)
+        wait_until(lambda: onlooker.last("health")["time"].startswith("2079"))
+        assert "instruments" in onlooker.last("health")
+
+
+def test_a_paid_link_that_is_spent_stays_down_until_the_next_day(broker, onlooker, card):
+    with BenchNode(card, broker.url, daily_bytes=4000) as node:
+        set_day(node, 0)
+        wait_until(lambda: onlooker.heard("health"))
+        onlooker.publish("seatrue/tow-1/in/resend", bytes(5000))
+        wait_until(lambda: node.delivery._courier._link.held)
+    with BenchNode(card, broker.url, daily_bytes=4000) as node:
+        link = node.delivery._courier._link
+        assert (link.held, link.up) == (True, False)
+        set_day(node, 1)
+        wait_until(lambda: link.up)
+
+
+def test_a_lasting_fault_is_told_ever_more_rarely_and_a_past_one_once(card):
+    now = [0]
+    with Delivery("tow-1", card, Settings(), BenchNode(card), lambda: now[0]) as delivery:
+        delivery.add(Record("ctd", 0, 0, 0, {"text": "x" * 2_000_000}))
+        delivery._courier.batcher.seal()
+        for now[0] in range(60, 86_400, 60):
+            delivery.alarm("disk", "The spool fails.")
+            delivery.poll()
+    with closing(sqlite3.connect(card / "spool.sqlite")) as db:
+        logged = [r for (d,) in db.execute("SELECT data FROM batches") for r in decoding.records(d)]
+    kinds = [json.loads(r.values["json"])["alarm"] for r in logged if r.source == "_alarm"]
+    assert (kinds.count("disk"), kinds.count("loss")) == (9, 1)
 
 
 def test_mosquitto_sub_reads_the_latest_values(broker, onlooker, card, program):

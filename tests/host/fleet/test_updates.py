@@ -178,6 +178,15 @@ def test_a_transfer_goes_on_from_where_it_stopped(bench):
         assert running(node) == [name(large)]
 
 
+def test_a_bundle_too_large_for_a_paid_day_leaves_bytes_for_an_alarm(bench, onlooker):
+    with bench.node(daily_bytes=40_000) as node:
+        wait_until(lambda: onlooker.heard("health"))
+        outcome = bench.deploy(gain_bundle(3, padding=100_000), timeout_s=1)
+        assert "the day's bytes may be spent" in outcome.text
+        node.delivery.alarm("leak", "Water in the housing.")
+        wait_until(lambda: onlooker.heard("alarm"))
+
+
 def test_a_bundle_crosses_a_link_that_keeps_cutting(bench, broker):
     with BadLink(broker.port, cut_after=9000) as link, bench.node(url=link.url):
         assert bench.deploy(gain_bundle(3, padding=14_000)).ok
