@@ -35,6 +35,14 @@ def as_table(data: Any) -> pd.DataFrame:
     return pd.DataFrame(array, columns=[f"x{i}" for i in range(array.shape[1])], copy=False)
 
 
+def beside(table: pd.DataFrame, outputs: pd.DataFrame) -> pd.DataFrame:
+    """The table with the outputs added. Earlier ones, as in a node's export, stay as x_before."""
+    suffix = "_before"
+    while any(name + suffix in table for name in outputs):
+        suffix += "_before"
+    return table.rename(columns={name: name + suffix for name in outputs}).join(outputs)
+
+
 def is_unit(text: str) -> bool:
     return bool(_UNIT.fullmatch(text.strip("[]()")))
 

@@ -54,7 +54,12 @@ def _column(*names: str, help: str, multiple: bool = False) -> Any:
 _OPTIONS = [
     _column("--time", help="The time of each row.  [default: time]"),
     _column("--target", help="The signal to correct. A fit needs it."),
-    _column("--input", "inputs", multiple=True, help="A correlate of the bias. Repeat it. A fit needs one."),
+    _column(
+        "--input",
+        "inputs",
+        multiple=True,
+        help="A correlate of the bias. Repeat it. A fit needs one.",
+    ),
     _column("--reference", help="Train against this co-located sensor, and report in its units."),
     click.option("--start", metavar="TIME", help="Train on rows from this UTC time."),
     click.option("--end", metavar="TIME", help="Train on rows up to this UTC time."),

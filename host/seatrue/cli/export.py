@@ -12,9 +12,9 @@ from seatrue.cli.options import DESTINATION, SOURCE, protect, read_toml
 @seatrue.command()
 @click.argument("store", type=SOURCE)
 @click.option("--out", required=True, type=DESTINATION, help="A .csv, .tsv, .parquet or .nc file.")
-@click.option("--node", "nodes", metavar="NAME", multiple=True, help="Only this node. Repeats.")
+@click.option("--node", "nodes", metavar="NAME", multiple=True, help="Only this node. Repeat it.")
 @click.option(
-    "--source", "sources", metavar="NAME", multiple=True, help="Only this instrument. Repeats."
+    "--source", "sources", metavar="NAME", multiple=True, help="Only this instrument. Repeat it."
 )
 @click.option("--start", metavar="TIME", help="From this ISO 8601 time, UTC unless it says.")
 @click.option("--end", metavar="TIME", help="Up to, but not including, this time.")

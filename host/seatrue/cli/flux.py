@@ -171,6 +171,7 @@ def _flux_table(
     settings: "AirSeaFlux",
     reading: dict[str, Any],
 ) -> "AirSeaFlux":
+    from seatrue.columns import beside
     from seatrue.files import read, write_table
 
     table = read(files, intact=True, **reading)
@@ -179,10 +180,7 @@ def _flux_table(
 
         table, settings = with_grids(table, named_grids((), grids, air), settings)
     outputs = settings.fit(table).outputs(table)
-    suffix = "_before"
-    while any(name + suffix in table for name in outputs):
-        suffix += "_before"
-    write_table(table.rename(columns={n: n + suffix for n in outputs}).join(outputs), out)
+    write_table(beside(table, outputs), out)
     click.echo("\n".join(settings.report().summary))
     click.echo(
         f"Wrote {len(table):,} rows to {out}. {outputs['flux'].count():,} have a flux, with a mean "

@@ -25,7 +25,7 @@ grid_option = click.option(
     multiple=True,
     metavar="NAME=PATH[:VARIABLE]",
     callback=by_name,
-    help="A NetCDF field, and the name to give it. PATH may hold wildcards. Repeat for more.",
+    help="A NetCDF field, and the name to give it. PATH may hold wildcards. Repeat it.",
 )
 
 

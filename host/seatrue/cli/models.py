@@ -18,6 +18,7 @@ from seatrue.cli.reading import reading_options
 def predict(model: Path, files: tuple[Path, ...], out: Path, reading: dict[str, Any]) -> None:
     """Add a model's or a bundle's outputs to each row of a table."""
     from seatrue import progress
+    from seatrue.columns import beside
     from seatrue.files import read, write_table
     from seatrue.storage import load
     from seatrue.streaming import run_bundle
@@ -29,12 +30,7 @@ def predict(model: Path, files: tuple[Path, ...], out: Path, reading: dict[str, 
     table = read(files, intact=True, **reading)
     with progress.shown():
         outputs = fitted.outputs(table) if fitted else run_bundle(model, table)
-    # A node's export already holds outputs of these names. They stay, beside the new ones.
-    suffix = "_before"
-    while any(name + suffix in table for name in outputs):
-        suffix += "_before"
-    table = table.rename(columns={name: name + suffix for name in outputs})
-    write_table(table.join(outputs), out)
+    write_table(beside(table, outputs), out)
     click.echo(f"Wrote {len(table):,} rows to {out}")
     for name in outputs.columns[outputs.columns.str.endswith("_flag")]:
         counts = outputs[name].value_counts()

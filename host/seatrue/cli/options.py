@@ -103,9 +103,9 @@ def fit_command(build: "Callable[..., Model]") -> Callable[..., None]:
         model.sources_ = [path.name for path in options["files"]]
         model.save(out)
         findings = model.report()
-        findings.print()
         if page:
             findings.write(page)
+        findings.print()
         click.echo(f"Wrote {out} and {page}" if page else f"Wrote {out}")
 
     return command

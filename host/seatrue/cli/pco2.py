@@ -34,7 +34,7 @@ _bands = click.option(
     type=click.FloatRange(-90, 90),
     multiple=True,
     metavar="LATITUDE",
-    help="Where to cut the totals into bands. Repeat for more.  [default: ±35, ±50]",
+    help="Where to cut the totals into bands. Repeat it.  [default: ±35, ±50]",
 )
 _netcdf_out = click.option("--out", required=True, type=DESTINATION, help="The NetCDF to write.")
 
@@ -44,23 +44,33 @@ def _layers(text: str) -> tuple[int, ...]:
 
 
 @fit.command("pco2")
-@click.option("--target", required=True, help="The column of sea fCO2 or pCO2, in µatm.")
-@click.option("--input", "inputs", multiple=True, help="A predictor.  [default: all other numbers]")
-@click.option("--time", default="time", help="The column of times.")
+@click.option(
+    "--target", metavar="COLUMN", required=True, help="The column of sea fCO2 or pCO2, in µatm."
+)
+@click.option(
+    "--input",
+    "inputs",
+    metavar="COLUMN",
+    multiple=True,
+    help="A predictor. Repeat it.  [default: all other numbers]",
+)
+@click.option("--time", metavar="COLUMN", default="time", help="The column of times.")
 @click.option(
     "--method",
     type=click.Choice(["ensemble", "paper"]),
     default="ensemble",
     help="paper: screen the inputs by correlation, then fit six tanh layers.",
 )
-@click.option("--force", multiple=True, help="An input to keep whatever its correlation.")
+@click.option(
+    "--force", metavar="COLUMN", multiple=True, help="An input to keep whatever its correlation."
+)
 @click.option(
     "--split",
     type=click.Choice(["auto", "year", "cruise", "block", "time"]),
     default="auto",
     help="What is held out together. block: squares of the map. auto: cruises, else years.",
 )
-@click.option("--group", help="The column that names each row's cruise.")
+@click.option("--group", metavar="COLUMN", help="The column that names each row's cruise.")
 @click.option("--folds", default=4, help="The number of folds.")
 @click.option("--hidden", type=_layers, multiple=True, metavar="N,N", help="Units in each layer.")
 @click.option("--weight-decay", type=float, multiple=True, help="AdamW's weight decay.")
@@ -98,9 +108,21 @@ def pco2() -> None:
 @pco2.command()
 @files_argument
 @click.option("--out", required=True, type=DESTINATION, help="The training table to write.")
-@click.option("--target", help="The column of sea CO2.  [default: fco2, fCO2rec or pco2]")
-@click.option("--input", "inputs", multiple=True, help="Another column to average in each cell.")
-@click.option("--group", help="The column of cruises, each of which then keeps its own rows.")
+@click.option(
+    "--target", metavar="COLUMN", help="The column of sea CO2.  [default: fco2, fCO2rec or pco2]"
+)
+@click.option(
+    "--input",
+    "inputs",
+    metavar="COLUMN",
+    multiple=True,
+    help="Another column to average in each cell.",
+)
+@click.option(
+    "--group",
+    metavar="COLUMN",
+    help="The column of cruises, each of which then keeps its own rows.",
+)
 @grid_option
 @air_option
 @unit_option

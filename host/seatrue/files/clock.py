@@ -15,6 +15,7 @@ from seatrue_shared.errors import SeatrueError
 
 _TIME_NAME = re.compile(r"time|date|^t$|^utc$|epoch|^juld$", re.IGNORECASE)
 _OWN_NAME = re.compile(r"(date.?)?time.?(stamp)?(.?utc)?|date|juld|epoch|unix.?time", re.IGNORECASE)
+_ZONE_NAME = re.compile(r"tz(_cd)?|time.?zone", re.IGNORECASE)
 _PARTS = (
     "year yr yy yyyy",
     "month mon mo mm",
@@ -30,6 +31,7 @@ _EPOCHS = {
 }
 _SINCE = re.compile(r"(millisecond|second|minute|hour|day)s? since (.+)", re.IGNORECASE)
 _SECONDS = {"millisecond": 1e-3, "second": 1, "minute": 60, "hour": 3600, "day": 86400}
+_MID_MONTH = np.array(15)
 _MATLAB_1970 = 719_529
 # A spreadsheet's date, or its time of day, may come out with the other half filled in.
 _MIDNIGHT = r"[T ]0?0:00(?::00(?:\.0+)?)?Z?$"
@@ -54,7 +56,8 @@ def add_time(draft: Draft, options: Options) -> None:
             if options.time_format:
                 raise SeatrueError("Name the column that --time-format is for with --time-column.")
             return
-        time = in_utc(_read(sources, draft, options), sources, draft, options, draft.notes)
+        times = _with_zone_column(_read(sources, draft, options), table)
+        time = in_utc(times, sources, draft, options, draft.notes)
     except SeatrueError as error:
         raise draft.error(str(error)) from error
     if time.hasnans and (lost := time.isna() & table[sources[0]].notna()).any():
@@ -84,6 +87,18 @@ def add_time(draft: Draft, options: Options) -> None:
     draft.table, draft.time_from = table, [name for name in sources if name != "time"]
     for name in [*sources, "time"]:
         draft.units.pop(name, None)
+
+
+def _with_zone_column(times: Times, table: pd.DataFrame) -> Times:
+    """Take each row's zone from a column such as USGS's tz_cd, unless its cell gives one."""
+    for name in filter(_ZONE_NAME.fullmatch, table.select_dtypes("str")):
+        codes, zones = pd.factorize(table[name])
+        east = np.array([*map(dates.minutes_east, zones), np.nan])
+        bare = np.isnan(times.east)
+        if np.any(bare):
+            times.east = np.where(bare, east[codes], times.east)
+            times.unknown_zone = next(iter(zones[np.isnan(east[:-1])]), times.unknown_zone)
+    return times
 
 
 def _is_clock(cell: str) -> bool:
@@ -129,7 +144,7 @@ def _sources(
     if options.time_format:
         return sorted(named or stamps, key=own, reverse=True)[:1]
     if not (candidates := stamps + counted):
-        return parts
+        return parts or _parts(table, fewest=2)
     best = max(candidates, key=rank)
     if parts and not own(best):
         return parts
@@ -156,7 +171,7 @@ def _is_hhmm(name: str, column: pd.Series) -> bool:
     return 59 < given.max() < 240_000 and not (given % 1).any() and (given % 100 < 60).all()
 
 
-def _parts(table: pd.DataFrame, first: int = 0) -> list[str]:
+def _parts(table: pd.DataFrame, first: int = 0, fewest: int = 3) -> list[str]:
     """Columns for year, month and day, then hour, minute and second, as far as there are any."""
     free = [
         name for name, dtype in table.dtypes.items() if dtype.kind in "if" and name[0].isalpha()
@@ -168,7 +183,7 @@ def _parts(table: pd.DataFrame, first: int = 0) -> list[str]:
             break
         free.remove(name)
         found.append(name)
-    return found if first + len(found) >= 3 else []
+    return found if first + len(found) >= fewest else []
 
 
 def _epoch(name: str, draft: Draft) -> str | None:
@@ -178,11 +193,13 @@ def _epoch(name: str, draft: Draft) -> str | None:
         return None
     if _SINCE.fullmatch(unit := draft.units.get(name) or columns.split_unit(name)[1]):
         return unit
-    if unit == "year" and column.between(1700, 2200).all():
+    low, high = column.min(), column.max()
+    if unit == "year" and low > 1700 and high < 2200:
         return unit
     if not _OWN_NAME.fullmatch(re.split(r"[ _]", columns.split_unit(name)[0])[-1]):
         return None
-    low, high = column.min(), column.max()
+    if not unit and low > 1950 and high < 2100 and (column % 1).any():
+        return "year"
     # Seconds since a logger started can lie in the same range, but come in larger steps.
     counts_days = not unit or re.search("(?i)%|day|yy|utc", unit)
     if "date" in name.lower() or (counts_days and not column.diff().abs().median() > 0.05):
@@ -201,8 +218,9 @@ def _read(sources: list[str], draft: Draft, options: Options, main: bool = True)
     table, name = draft.table, sources[0]
     first, style = table[name], options.time_format if main else None
     numeric = [table[source].dtype.kind in "if" for source in sources]
-    if len(sources) >= 3 and all(numeric) and not style and first.max() < 10_000:
-        year, month, day, *clock = (table[source].to_numpy(float) for source in sources)
+    if len(sources) >= 2 and all(numeric) and not style and first.max() < 10_000:
+        year, month, *finer = (table[source].to_numpy(float) for source in sources)
+        day, *clock = finer or [_MID_MONTH]
         seconds = sum(part * size for part, size in zip(clock, (3600, 60, 1), strict=False))
         return Times(dates.from_parts(year, month, day, seconds))
     if numeric[0] and "%" not in (style or ""):

@@ -39,6 +39,9 @@ def test_a_month_of_times_in_any_style(read_text, style, start):
         ("Time (PST)", "2024-05-13 13:30", {}),
         ("Time (CET)", "2024-05-13 22:30", {}),
         ("Date-Time (CDT)", "2024-05-13 16:30", {"timezone": "UTC-5"}),
+        ("datetime;tz_cd", "2024-05-13 17:30;EDT", {}),
+        ("time;timezone", "2024-05-13T21:30Z;Europe/Oslo", {}),
+        ("time;timezone", "2024-05-13 23:30;Europe/Oslo", {"timezone": "Europe/Oslo"}),
         ("cast_time", "2024-05-13 21:30", {}),
         ("Date;Time", "13.05.2024;21:30:00", {}),
         ("Date;Time", "2024-05-13 00:00:00;21:30:00", {}),
@@ -66,6 +69,11 @@ def test_a_month_of_times_in_any_style(read_text, style, start):
 )
 def test_ways_to_give_a_time(read_text, header, cell, options):
     assert times(read_text, header, cell, cell, **options) == [WHEN, WHEN]
+
+
+def test_monthly_tables(read_text):
+    assert times(read_text, "Year;Month", "2024;5") == [pd.Timestamp("2024-05-15T00:00Z")]
+    assert times(read_text, "time", "2024.5") == [pd.Timestamp("2024-07-02T00:00Z")]
 
 
 def test_a_zone_in_the_preamble(read_text, caplog):
