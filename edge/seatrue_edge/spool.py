@@ -325,5 +325,8 @@ class Spool:
         self._open()
 
 
-_QUOTA_FULL = "The spool is full, so its oldest undelivered records are dropped. Raise quota_mb."
+_QUOTA_FULL = (
+    "The spool is full, so its oldest undelivered records are dropped. Raise quota_mb, or make "
+    "room on the disk."
+)
 _MEMORY_FULL = "The card takes nothing and memory is full, so undelivered records are dropped."
