@@ -1,8 +1,11 @@
 """The named formats, as data. See docs/reference/instruments.md.
 
 `settings` are defaults for an [[instrument]] table, and `field` for its [instrument.field.NAME]
-tables. `layouts` are the lists of fields that the instrument can be set to print.
+tables. `layouts` are the lists of fields that the instrument can be set to print, and `vet`
+refuses a line that only seems to have one of them.
 """
+
+from seatrue_shared.errors import FormatError
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -34,6 +37,29 @@ def _sea_bird(layouts: "list[str]", time_cells: int = 1) -> "dict[str, Any]":
     }
 
 
+def _sbe16() -> "dict[str, Any]":
+    preset = _sea_bird([rest + " instrument_time" for rest in _OPTIONS])
+    preset["vet"] = _refuse_false_salinity
+    return preset
+
+
+def _refuse_false_salinity(cells: "dict[str, str]") -> None:
+    """An external voltage prints just like a salinity, which is 3 to 15 times the conductivity."""
+    try:
+        salinity, conductivity = float(cells["salinity"]), float(cells["conductivity"])
+    except (KeyError, ValueError):
+        return
+    if not 3 * conductivity - 0.1 < salinity < 15 * conductivity + 0.1:
+        raise FormatError(f"{cells['salinity']} is no salinity, and may be another sensor's value")
+
+
+def _sbe37() -> "dict[str, Any]":
+    ends = (" instrument_time sample_number", " instrument_time")
+    preset = _sea_bird([rest + end for end in ends for rest in _OPTIONS], time_cells=2)
+    preset["field"]["sample_number"] = {"type": "number"}
+    return preset
+
+
 def _aanderaa() -> "dict[str, Any]":
     main = ["oxygen", "saturation", "temperature"]
     phases = ["cal_phase", "tc_phase", "c1_phase", "c2_phase"]
@@ -57,6 +83,7 @@ def _aanderaa() -> "dict[str, Any]":
 
 def _eco() -> "dict[str, Any]":
     field: dict[str, Any] = {"instrument_time": {"time": "%m/%d/%y %H:%M:%S", "cells": 2}}
+    field["instrument_time"]["missing"] = "99/99/99 99:99:99"  # from a sensor with no clock
     field["thermistor"] = _number("count")
     layouts: list[list[str]] = []
     channels = []
@@ -202,7 +229,14 @@ def _atlas_ezo() -> "dict[str, Any]":
     }
 
 
-_TIMED = ["pressure salinity sound_speed", "pressure salinity", "pressure", ""]
+_OPTIONS = (
+    "pressure salinity sound_speed",
+    "pressure salinity",
+    "salinity sound_speed",
+    "pressure",
+    "salinity",
+    "",
+)
 # Each is built when it is asked for, to spare a board's heap.
 CATALOG: "dict[str, Any]" = {
     "aanderaa": _aanderaa,
@@ -212,8 +246,8 @@ CATALOG: "dict[str, Any]" = {
     "nmea": _nmea,
     "prooceanus": _pro_oceanus,
     "regex": lambda: {"parser": "regex"},
-    "sbe16": lambda: _sea_bird([rest + " instrument_time" for rest in _TIMED]),
-    "sbe37": lambda: _sea_bird([rest + " instrument_time" for rest in _TIMED], time_cells=2),
+    "sbe16": _sbe16,
+    "sbe37": _sbe37,
     "sbe45": lambda: _sea_bird(["salinity sound_speed", "salinity", ""]),
     "suna": _suna,
 }

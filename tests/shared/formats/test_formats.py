@@ -1,9 +1,11 @@
 """Formats that a user declares, and the named ones on lines written after their manuals."""
 
 import math
+import tomllib
 
 import pytest
 
+from rig import ROOT
 from rig.pipeline import make_reader, nmea, read_values
 from seatrue_shared.errors import SeatrueError
 
@@ -101,11 +103,49 @@ def test_sea_bird_prompts_and_echoes_are_no_errors():
     assert reader.errors == 0
 
 
-def test_a_sea_birds_salinity_is_not_taken_for_pressure():
-    reader = make_reader(format="sbe37")
-    (row,) = read_values(reader, b"4.4372, 3.00002, 32.0653, 30 Apr 2018, 14:01:23\n")
-    assert row["pressure"] is None
-    assert "3 decimals" in reader.problem
+@pytest.mark.parametrize("pressure", [{}, {"pressure": "-9.262"}])
+@pytest.mark.parametrize("derived", [0, 1, 2])
+@pytest.mark.parametrize(
+    ("name", "end"), [("sbe16", " 14:01:23"), ("sbe37", ", 14:01:23"), ("sbe37", ", 14:01:23, 7")]
+)
+def test_a_sea_bird_is_read_whatever_it_is_set_to_print(name, end, derived, pressure):
+    sent = {"temperature": "4.4372", "conductivity": "3.00002"} | pressure
+    sent |= [("salinity", "32.0653"), ("sound_speed", "1464.851")][:derived]
+    line = f"# {', '.join(sent.values())}, 30 Apr 2018{end}"
+    sent["instrument_time"] = "30 Apr 2018 14:01:23"
+    sent |= {"sample_number": "7"} if end.endswith("7") else {}
+    assert rows(line, line, format=name) == [sent, sent]
+
+
+def test_a_pressure_that_gains_a_digit_is_no_salinity_unless_it_lasts():
+    good, odd = (f"4.4372, 3.00002, {x}, 30 Apr 2018, 14:01:23" for x in ("32.065", "32.0653"))
+    got = rows(good, odd, good, odd, odd, odd, format="sbe37")
+    assert [row.get("pressure") for row in got] == ["32.065", None, "32.065", None, None, None]
+    assert [row.get("salinity") for row in got] == [None] * 5 + ["32.0653"]
+
+
+def test_an_sbe16s_voltage_is_not_taken_for_salinity():
+    line = "11.6507, 3.66046, 7.226, 2.0590, 7 Nov 2007 07:34:35"
+    reader = make_reader(format="sbe16")
+    assert read_values(reader, line.encode() + b"\n") == []
+    assert "2.0590 is no salinity" in reader.problem
+    fields = ["temperature", "conductivity", "pressure", "volts", "instrument_time"]
+    assert rows(line, format="sbe16", fields=fields)[0]["volts"] == "2.0590"
+    assert rows(line.replace("3.66046", "0.28870"), format="sbe16")[0]["salinity"] == "2.0590"
+
+
+def test_an_eco_with_no_clock_gives_no_errors():
+    reader = make_reader(format="eco")
+    (row,) = read_values(reader, b"99/99/99\t99:99:99\t695\t150\t540\r\n")
+    assert (row["instrument_time"], row["counts_1"], reader.errors) == (None, "150", 0)
+
+
+def test_the_manuals_recipe_reads_a_newer_pro_oceanus():
+    page = (ROOT / "docs/reference/instruments.md").read_text(encoding="utf-8")
+    (recipe,) = [block for block in page.split("```toml") if "zero_counts" in block.split("```")[0]]
+    line = "W M,2021,05,25,11,51,24,55544,52106,448.94,40.00,10.70,13.40,1000,12.3\r\n"
+    (sample,) = make_reader(**tomllib.loads(recipe.split("```")[0])).feed(line.encode(), 0)
+    assert (sample.values["co2"], sample.time_ms, sample.fault) == ("448.94", 1621943484000, "")
 
 
 def test_an_instrument_that_is_set_to_print_less_is_followed_after_three_lines():
