@@ -131,6 +131,8 @@ def _parser() -> argparse.ArgumentParser:
 
 def main(arguments: list[str] | None = None) -> None:
     options = _parser().parse_args(arguments)
+    # Units and names need not fit the locale's encoding, which a redirected output would take.
+    sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
     stamp = "%(asctime)s " if options.command is _run else ""
     logging.basicConfig(format=stamp + "%(message)s", datefmt="%Y-%m-%d %H:%M:%S")
     # `check` prints each fault itself.

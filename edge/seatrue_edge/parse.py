@@ -5,7 +5,7 @@ import sys
 import tomllib
 from collections.abc import Iterator
 from contextlib import nullcontext
-from itertools import chain
+from itertools import chain, takewhile
 from typing import Any, BinaryIO
 
 from seatrue_edge.tables import CsvTable, array_sizes, iso
@@ -29,10 +29,16 @@ class Parsing:
         table = Table(settings, f"Format {settings.get('format')}")
         self.reader = reader_for(table)
         self.fields = list(self.reader.parser.fields.values())
-        self._checks = Checks(self.fields, table.milliseconds("gap_s", None, 0.001))
+        self._checks = Checks(self.fields, gap_ms := table.milliseconds("gap_s", None, 0.001))
         table.finish()
         names = [f.name + end for f in self.fields for end in ("", "_raw")[: 1 + bool(f.convert)]]
         timed = any(field.time or field.key == "gps_time" for field in self.fields)
+        paced = gap_ms or any(key in f.table for f in self.fields for key in ("rate", "flat_s"))
+        if paced and not timed:
+            raise table.error(
+                "The tests rate, flat_s and gap_s need times, which these fields do not give. "
+                "Set time_field, or leave those tests out."
+            )
         self._adds_time = timed and "time" not in names
         self.columns = ["time"] * self._adds_time + names + self._checks.columns
 
@@ -78,14 +84,17 @@ def _merge(into: dict[str, Any], more: dict[str, Any]) -> None:
 def _layout_of(start: bytes, given: dict[str, Any]) -> dict[str, Any]:
     """The delimiter and fields of a typical line. With no header, the fields are numbered."""
     lines = [line for line in start.decode("utf-8-sig", "replace").splitlines() if line.strip()]
-    typical = lines[len(lines) // 2] if lines else ""
-    delimiter = str(given.get("delimiter", next((mark for mark in "\t;" if mark in typical), ",")))
+    typical = lines[len(lines) // 2].strip(" ") if lines else ""
+    delimiter = str(given.get("delimiter", next((m for m in "\t;,| " if m in typical), ",")))
 
     def cells(line: str) -> list[str]:
         return [cell.strip(' "') for cell in line.split(delimiter.strip(" ") or None)]
 
     count = len(cells(typical)) or 1
-    names = next((row for row in map(cells, lines) if len(row) == count and all(row[:2])), [""])
+    # A title or a row of groups above the header has empty cells.
+    rows = [row for row in map(cells, lines) if len(row) == count and all(row[:2])]
+    worded = takewhile(lambda row: row[0][0].isalpha(), rows)
+    names = min(worded, key=lambda row: row.count(""), default=[""])
     if not all(name[:1].isalpha() for name in names[:2]):
         names = [f"field_{i + 1}" for i in range(count)]
     return {"delimiter": delimiter, "fields": names}
@@ -106,7 +115,8 @@ def write_parsed(format_name: str, path: str, given: list[str], fields: str | No
         rows = parsing.rows(chain([start], iter(lambda: file.read(_CHUNK_BYTES), b"")))
         reader = parsing.reader
         if (first := next(rows, None)) is None:
-            raise SeatrueError(f"{path} holds no {format_name} record. {reader.problem}".strip())
+            why = reader.problem or "It is empty, or has only headers and prompts."
+            raise SeatrueError(f"{path} holds no {format_name} record. {why}")
         table = CsvTable(sys.stdout, parsing.columns, array_sizes(parsing.fields))
         for row in chain([first], rows):
             table.add(row)

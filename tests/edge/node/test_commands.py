@@ -49,6 +49,8 @@ def test_parse_prints_a_capture_as_csv(name, data, tmp_path, edge):
     [
         ("\ufeffa,b\r\n1,2.50\r\n", [], "a,b\n1,2.50\n"),
         ("1\t2\n", [], "field_1,field_2\n1,2\n"),
+        (" 1  2\n", [], "field_1,field_2\n1,2\n"),
+        ("Where,What,\na,b,c\nm,V,V\n1,2,3\n", [], "a,b,c\n1,2,3\n"),
         (
             "1 2\n",
             ["--fields", "a,b", "--set", "delimiter= ", "--set", "field.a.valid=[2,3]"],
@@ -70,6 +72,14 @@ def test_parse_says_why_it_found_nothing(tmp_path, edge):
     )
     assert "Did you mean 'suna'" in edge("parse", "sunna", tmp_path / "bytes")[0]
     assert "No such file" in edge("parse", "suna", tmp_path / "absent")[0]
+    assert "need times" in edge("parse", "sbe45", tmp_path / "bytes", "--set", "gap_s=5")[0]
+
+
+def test_output_is_utf_8_whatever_the_locale(tmp_path, monkeypatch, edge):
+    (tmp_path / "bytes").write_text("°C,1\n", encoding="utf-8")
+    monkeypatch.setattr("sys.stdout", out := io.TextIOWrapper(io.BytesIO(), "ascii"))
+    assert edge("parse", "delimited", tmp_path / "bytes")[0] == 0
+    assert "°C,1" in out.buffer.getvalue().decode()
 
 
 @pytest.mark.parametrize("name", CATALOG)
