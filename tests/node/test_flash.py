@@ -1,14 +1,17 @@
+import shutil
+
 import pytest
 
 from rig import ROOT
-from rig.fleet import simulated
+from rig.fleet import simulated, simulated_values
+from seatrue.fleet.decoding import records
 from seatrue_node.shelf import Shelf
 from seatrue_node.spool import Spool
 from seatrue_shared.errors import SeatrueError
 from seatrue_shared.wire import batch
 from seatrue_shared.wire.outbox import pack_spans
 
-A, B = "a" * 12, "b" * 12
+A, B, C = "a" * 12, "b" * 12, "c" * 12
 
 
 def opened(folder, boot=A, quota=60_000, node="n"):
@@ -81,7 +84,16 @@ def test_a_file_cut_at_any_byte_keeps_its_whole_batches(tmp_path):
         path.write_bytes(both[:size])
         spool, _ = opened(tmp_path, B)
         fill(spool, 1)
-        assert drain(opened(tmp_path, "c" * 12)[0]) == [(B, 0)] + [(A, 0)] * (size >= len(first))
+        assert drain(opened(tmp_path, C)[0]) == [(B, 0)] + [(A, 0)] * (size >= len(first))
+
+
+def test_a_spool_of_format_1_opens_whole(tmp_path):
+    """Simulated: two boots, 30 records, of which the first 10 are confirmed."""
+    spool, alarms = opened(shutil.copytree(ROOT / "tests/stored/board-spool-1", tmp_path / "s"), C)
+    batches = [spool.read(position)[2] for position in (0, 10, 20)]
+    found = [record.values for data in batches for record in records(data)]
+    assert found == [simulated_values(n) for n in (*range(20), *range(10))]
+    assert (drain(spool), spool.lost, alarms) == ([(B, 0), (A, 10)], 0, [])
 
 
 def test_another_nodes_or_a_newer_spool_is_refused(tmp_path):

@@ -5,6 +5,8 @@ import io
 import pandas as pd
 import pytest
 
+from rig import ROOT
+from rig.fleet import START_MS
 from rig.node import wait_until, write_node_file
 from rig.pipeline import nmea, sum_bundle
 from seatrue_edge import raw_log
@@ -103,3 +105,16 @@ def test_a_log_that_cannot_be_written_raises_an_alarm_and_tries_again(tmp_path):
     log.close()
     assert len(alarms) == 1
     assert list(read_events(log_files(folder)[0]))[-1][3] == b"kept"
+
+
+def test_a_raw_log_of_format_1_replays_whole(tmp_path):
+    """Simulated, with each kind of event: the port opens in mid-line, and a valve moves."""
+    zero = {"name": "zero", "value": 0, "pins": [17]}
+    calibration = {"field": "x", "flush_s": 0, "measure_s": 1, "standard": [zero]}
+    co2 = {"name": "co2", "port": "none", "format": "delimited", "fields": ["x"]}
+    path = write_node_file(tmp_path, [co2 | {"calibration": calibration}])
+    records = [r for r in Replay(path, [ROOT / "tests/stored/raw-1.raw"]) if r.source == "co2"]
+    assert [
+        (r.time_ms - START_MS, *map(r.values.get, ("valve_state", "x", "x_calibrated")))
+        for r in records
+    ] == [(0, "sample", "41", 40), (2000, "zero", "2", None), (5000, "sample", "52", 50)]
