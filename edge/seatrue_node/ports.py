@@ -14,16 +14,20 @@ _READINGS = 16  # a board's ADC is noisy
 
 
 class SerialPort:
+    """As on a Pi, a silence of twice `gap_s` opens it anew, which repeats the start-up commands."""
+
     def __init__(self, board: "Board", instrument: "Instrument", settings: "Any") -> None:
         self.instrument, self._board, self._settings = instrument, board, settings
         self._dialogue = Dialogue(instrument.table)
+        self._gap_ms = instrument.table.milliseconds("gap_s", None)
+        self._heard_ms = 0
         self._uart: Any = None
 
     def poll(self, now_ms: int) -> bool:
         """Whether bytes came. A fault raises OSError or ValueError, and the next call reopens."""
         try:
             if self._uart is None:
-                self._uart = self._board.uart(self._settings)
+                self._uart, self._heard_ms = self._board.uart(self._settings), now_ms
                 self.instrument.reader.opened(now_ms)
                 self._dialogue.opened(now_ms)
                 print(self.instrument.name + ": the port is open")
@@ -35,7 +39,10 @@ class SerialPort:
             self.close()
             raise
         if data:
+            self._heard_ms = now_ms
             self.instrument.feed(data, now_ms)
+        elif self._gap_ms and now_ms - self._heard_ms > 2 * self._gap_ms:
+            self.close()
         return bool(data)
 
     def close(self) -> None:

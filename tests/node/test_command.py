@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import tty
 from types import SimpleNamespace
@@ -87,6 +88,32 @@ def test_what_a_board_cannot_do_is_refused(node_file, tmp_path, old, new, why):
     with pytest.raises(SeatrueError, match=why):
         build(node_file((NODE + BOARD).replace(old, new)), tmp_path / "out")
     assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.micropython
+def test_a_pattern_is_refused_unless_a_board_reads_it_as_a_pi_does(node_file, micropython):
+    fit = [r"(?P<x>[-+]?[\d.]+)", r"^\$?(?:T|U)=(\S+?)\s*,", r"(\d+)[\\t,{]", r"([\d.*+-]+)"]
+    unfit = [r"(\d{2})", r"\b(\d+)", r"([^\t]+)", r"(?i)t=(\d)", r"(\d++)", r"([]1]+)"]
+    for pattern in fit + unfit:
+        text = NODE.replace('"delimited"', f"'regex'\npattern = '{pattern}'")
+        path = node_file(text.replace(', "Infinity"', ""))
+        if pattern in fit:
+            read_node_file(path)
+        else:
+            with pytest.raises(SeatrueError, match="regular expressions have no"):
+                read_node_file(path)
+    patterns, line = [p.replace("?P<x>", "") for p in fit + unfit], "T=12,\t"
+    script = f"""
+import re
+for pattern in {patterns}:
+    try:
+        print(re.search(pattern, {line!r}).group(1))
+    except Exception:
+        print()
+"""
+    got = micropython("-c", script).splitlines()
+    alike = [re.search(p, line)[1] == found for p, found in zip(patterns, got, strict=True)]
+    assert alike == [True] * len(fit) + [False] * len(unfit)
 
 
 def test_other_files_are_never_replaced_nor_an_unfit_folder_copied(node_file, tmp_path):

@@ -29,6 +29,10 @@ from seatrue_shared.wire import topics
 
 _HIGHEST_PIN = 63
 _SERIAL_CHECKS = ("spike", "rate", "flat_s")
+# What MicroPython's `re` refuses or, worse, takes for plain letters. Other escapes are passed over.
+_BEYOND_A_BOARD = re.compile(
+    r"\\[dDsSwW\W_]|(\\.|\{(?:\d+,?\d*|,\d*)\}|\(\?(?!:|P<).|[*+?]\+(?![^[]*])|\[\^?])"
+)
 _PEM = re.compile(r"-----BEGIN [A-Z ]*(CERTIFICATE|PRIVATE KEY)-----([^-]*)-----END")
 
 
@@ -104,6 +108,8 @@ def _ports(instruments: list[Instrument], uarts: Any, contents: Contents) -> lis
             ports.append((name, _analog(instrument)))
             continue
         Dialogue(table)
+        if table.text("format") == "regex":
+            _check_pattern(table)
         port = line_settings(table) | {"port": table.text("port", None)}
         if port["parity"] not in "NEO":
             raise table.error("A board's parity is none, even or odd.")
@@ -116,6 +122,14 @@ def _ports(instruments: list[Instrument], uarts: Any, contents: Contents) -> lis
             contents.lacking.append(f"uart.{name} = {{id = 1, tx = 4, rx = 5}}")
         ports.append((name, port))
     return ports
+
+
+def _check_pattern(table: Any) -> None:
+    if beyond := next(filter(None, _BEYOND_A_BOARD.findall(table.text("pattern"))), None):
+        raise table.error(
+            f"A board's regular expressions have no {beyond}. Write the pattern with groups, "
+            r"[...], \d, \s, \w, ., *, +, ?, |, ^ and $ alone: \d\d for \d{2}, and \s for a tab."
+        )
 
 
 def _analog(instrument: Instrument) -> dict[str, Any]:
