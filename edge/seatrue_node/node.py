@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 _TICK_MS = 1000
 _PAUSE_MS = 10
 _FITS = "calibration.json"
-_UNBROKEN_BYTES = 24_000
+_HEAP_SHARE = 8  # garbage is collected each time that this part of the free heap has been used
 
 
 class Node:
@@ -98,10 +98,10 @@ class Node:
         self.pipeline.clock.from_system(offset_ms, True)
 
     def _pace_heap(self) -> None:
-        """Were the heap left to fill, waiting records would lie all over it, and no batch fit."""
+        """Were the heap left to fill, what lasts would lie all over it, and nothing large fit."""
         gc.collect()
         free_bytes = gc.mem_free()
-        gc.threshold(max(free_bytes // 3, free_bytes - _UNBROKEN_BYTES))
+        gc.threshold(free_bytes // _HEAP_SHARE)
         self.delivery.fit_to(free_bytes)
 
     def _poll(self, port: "SerialPort | AnalogPort", now_ms: int) -> bool:

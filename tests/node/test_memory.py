@@ -66,6 +66,9 @@ def test_the_note_names_the_boards_that_fit_and_none_may():
         return memory_note(bundle, 8 * numbers)
 
     assert "a Pico W" in note(100)
+    wide = Bundle(gain_bundle(2))
+    wide.inputs[0]["size"] = 600
+    assert "a Pico 2 W" in memory_note(wide, 1000)
     assert "a Pico 2 W" in note(5000)
     with pytest.raises(SeatrueError, match=r"about 2,4\d\d kB.*fewer inputs.*use a Pi"):
         note(100_000)

@@ -1,14 +1,22 @@
+from functools import partial
+
 import numpy as np
 import pytest
 
 from rig import single
-from scores.board import CASES, case, worst_sd
+from scores.board import CASES, case, run_in_firmware, worst_sd
 from seatrue_shared.bundle import Bundle
 
 
 @pytest.mark.parametrize("name", CASES)
 def test_each_model_stays_within_a_thousandth_of_an_sd(data, name):
     assert 0 < worst_sd(name) < 1e-3
+
+
+@pytest.mark.micropython
+@pytest.mark.parametrize("name", ["linear spectral, meat", "pH, auto", "flux", "Kalman filter"])
+def test_each_kind_of_model_goes_through_the_firmware_to_the_store(data, name):
+    assert worst_sd(name, partial(run_in_firmware, 320), 40) < 1e-9
 
 
 def test_the_gam_has_ion_currents_drift_lags_and_a_year(data):

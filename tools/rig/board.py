@@ -7,10 +7,11 @@ SEATRUE_HEAP_KB another cap on its heap.
 import os
 import signal
 import subprocess
+from pathlib import Path
 
 from rig import ROOT
 from rig.fleet import gain_bundle, simulated_values
-from rig.node import PATIENCE_S, RunningNode, write_node_file
+from rig.node import PATIENCE_S, RunningNode, wait_until, write_node_file
 
 HEAP_KB = int(os.environ.get("SEATRUE_HEAP_KB", 256))
 SIMULATED_BOARD = ROOT / "tools/rig/simulated_board"
@@ -27,13 +28,13 @@ def built(folder, instruments, models=(), url=None, **top):
 class RunningBoard(RunningNode):
     """Leaving the block stops it as Ctrl-C does. `simulated` gives `machine` a board's parts."""
 
-    def __init__(self, folder, simulated=False, script="main.py"):
+    def __init__(self, folder, simulated=False, script="main.py", heap_kb=HEAP_KB):
         self._log = folder.with_suffix(".log")
         path = [str(SIMULATED_BOARD)] * simulated + [".frozen", "lib"]
         binary = os.environ.get("SEATRUE_MICROPYTHON", "micropython")
         with self._log.open("wb") as log:
             self.process = subprocess.Popen(
-                [binary, "-X", f"heapsize={HEAP_KB}k", script],
+                [binary, "-X", f"heapsize={heap_kb}k", script],
                 cwd=folder,
                 env={"PATH": os.environ["PATH"], "MICROPYPATH": ":".join(path)},
                 stdin=subprocess.DEVNULL,
@@ -46,6 +47,10 @@ class RunningBoard(RunningNode):
             print(self.log())
             self.kill()
         elif self.process.returncode is None:
+            # Unlike a board, the unix port raises KeyboardInterrupt even while it collects garbage,
+            # and is then left with a locked heap. So wait until it sleeps, or has ended.
+            stat = Path(f"/proc/{self.process.pid}/stat")
+            wait_until(lambda: stat.read_text().rpartition(") ")[2][0] in "SZ")
             self.process.send_signal(signal.SIGINT)
             assert self.process.wait(PATIENCE_S) == 0, self.log()
 

@@ -1,10 +1,11 @@
-"""Each kind of model that a board runs, in single precision against the host's double.
+"""Each kind of model that a board runs, in single precision, and through the built firmware.
 
 With SEATRUE_MICROPYTHON naming a single-precision build of the unix port, that is scored too.
 """
 
 import json
 import os
+import re
 import subprocess
 import tempfile
 from functools import cache, partial
@@ -14,11 +15,16 @@ import numpy as np
 import pandas as pd
 
 from rig import DATA, ROOT, single
+from rig.board import RunningBoard, built
+from rig.broker import Mosquitto
+from rig.node import wait_until
 from scores import Row
 from scores.bias import SWIMS_INPUTS, SWIMS_TRAINING_ROWS, swims
 from seatrue import streaming
 from seatrue.conversion import convert
+from seatrue.fleet import Collector, Store
 from seatrue_shared.bundle import Bundle
+from seatrue_shared.wire.plain import iso_time
 
 _SCRIPT = """
 import json, struct, sys
@@ -104,9 +110,10 @@ def case(name):
     return data, samples, model.causal_outputs(table).iloc[rows]
 
 
-def worst_sd(name, run=single.run_bundle):
+def worst_sd(name, run=single.run_bundle, most_rows=None):
     """The largest difference of any output on any row, in that output's standard deviations."""
     data, samples, expected = case(name)
+    samples, expected = samples[:most_rows], expected[:most_rows]
     got = pd.DataFrame(run(data, samples), index=expected.index, dtype=float)
     worst = 0.0
     for spec in Bundle(data).outputs:
@@ -138,10 +145,55 @@ def run_under(binary, data, samples):
     return [dict(zip(names, row, strict=True)) for row in rows]
 
 
+def run_in_firmware(heap_kb, data, samples):
+    """From a UART through mosquitto to the store. Raises MemoryError if the heap is too small."""
+    bundle = Bundle(data)
+    fields = ["time", *({k: s[k] for k in ("name", "size") if k in s} for s in bundle.inputs)]
+    instrument = {"name": "s", "format": "delimited", "fields": fields, "time_field": "time"}
+    pins = {"uart": {"s": {"id": 1, "tx": 4, "rx": 5}}}
+    lines = [
+        ",".join([iso_time(time_ms), *map(str, np.hstack(list(values.values())))])
+        for time_ms, values in samples
+    ]
+    with tempfile.TemporaryDirectory() as scratch, Mosquitto(folder := Path(scratch)) as broker:
+        (folder / "model.bundle").write_bytes(data)
+        flash = built(folder, [instrument], ["model.bundle"], broker.url, board=pins)
+        (flash / "uart1").write_text("\n".join(["", *lines, ""]))
+        with (
+            Collector(broker.url, folder / "store.db") as collector,
+            RunningBoard(flash, simulated=True, heap_kb=heap_kb) as board,
+        ):
+
+            def starved():
+                return re.search("MemoryError|too large", board.log())
+
+            wait_until(lambda: starved() or collector.wait_for(len(lines), 0.1), board.log)
+            board.kill()
+        if starved():
+            raise MemoryError(board.log())
+        with Store(folder / "store.db") as store:
+            table = store.table(sources=["s"])
+    return table[[spec["name"] for spec in bundle.outputs]].to_dict("records")
+
+
+def least_heap_kb(name):
+    """The first of three sizes in a row that do, since how a heap fragments is partly luck."""
+    streak = 0
+    for heap_kb in range(200, 1024, 8):
+        try:
+            right = worst_sd(name, partial(run_in_firmware, heap_kb), 200) < 1e-3
+        except MemoryError:
+            right = False
+        if (streak := right * (streak + 1)) == 3:
+            return heap_kb - 16
+    return np.inf
+
+
 def run():
     binary = os.environ.get("SEATRUE_MICROPYTHON")
     for name in CASES:
         yield Row(f"Single precision, {name}: largest error, sd", worst_sd(name), "0.001")
+        yield Row("  least heap in the firmware, kB", least_heap_kb(name))
         if binary:
             yield Row(
                 "  under that MicroPython", worst_sd(name, partial(run_under, binary)), "0.001"

@@ -20,6 +20,7 @@ LACKING_STEPS = {"tflite": "has no TFLite runtime", "kernel": "lacks double prec
 _STEP_BLOCKS = 55  # a step's object and its share of code
 _OUTPUT_BLOCKS = 10
 _LARGE_STEP_BLOCKS = {"flux": 250, "kalman": 350}
+_CHANNEL_BYTES = 250  # a spectrum's texts and numbers, the steps' copies and the gaps among them
 _DELAY_SAMPLES_PER_MS = 1 / 1000
 
 
@@ -33,7 +34,8 @@ def memory_note(bundle: Bundle, size_bytes: int) -> str:
             )
     running = heap_bytes(bundle)
     # The file stays in memory while it is opened, with a copy of its text and of each array.
-    peak = running + 2 * size_bytes
+    channels = sum(spec.get("size", 0) for spec in bundle.inputs)
+    peak = running + max(2 * size_bytes, _CHANNEL_BYTES * channels)
     if peak > MOST_BYTES:
         raise SeatrueError(
             f"This bundle would need about {peak / 1000:,.0f} kB of a board's memory, and a board "
@@ -44,8 +46,8 @@ def memory_note(bundle: Bundle, size_bytes: int) -> str:
         "a Pico W or larger" if peak <= SMALL_BOARD_BYTES else "a Pico 2 W or an ESP32 with PSRAM"
     )
     return (
-        f"Memory on a board: about {running / 1000:.0f} kB, and {peak / 1000:.0f} kB while it "
-        f"loads, beside the firmware. That calls for {boards}."
+        f"Memory on a board: about {running / 1000:.0f} kB, and {peak / 1000:.0f} kB at its "
+        f"peak, beside the firmware. That calls for {boards}."
     )
 
 
