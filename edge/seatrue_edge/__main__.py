@@ -109,7 +109,7 @@ def _parser() -> argparse.ArgumentParser:
         type=Path,
         action="append",
         default=[],
-        help="run this too, in place of any with the same output; repeats",
+        help="run this too, in place of any with the same output; repeat it",
     )
     add("--out", type=Path, metavar="TABLE", help="the CSV file to write (standard output)")
 
@@ -124,7 +124,7 @@ def _parser() -> argparse.ArgumentParser:
         action="append",
         default=[],
         metavar="KEY=VALUE",
-        help="any [[instrument]] setting, such as delimiter=';'; repeats",
+        help="a setting of the format or a field, such as delimiter=';'; repeat it",
     )
     return parser
 

@@ -127,13 +127,12 @@ class Spool:
 
     def save(self) -> None:
         """Note what is confirmed, if that has changed."""
-        budget = self.budget
         state = {
             "node": self._node,
             "end": self.outbox.end,
             "pending": [list(run) for run in self.outbox.pending.runs],
             "lost": self.lost,
-            "budget": [budget.day, budget.spent] if budget.daily_bytes else [],
+            "budget": self.budget.state(),
         }
         if state != self._saved:
             try:

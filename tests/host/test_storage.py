@@ -2,9 +2,14 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import seatrue
+from rig import ROOT
 from seatrue import SeatrueError, storage
 from seatrue.validation import Scores
+from seatrue_edge.bundles import open_bundle
 from seatrue_shared import container
+
+STORED = sorted(ROOT.glob("tests/stored/models-*/*.model"))
 
 
 def test_what_an_estimator_holds_comes_back(tmp_path):
@@ -55,3 +60,18 @@ def test_a_failed_save_leaves_the_old_file_and_no_scratch(tmp_path):
         storage.save({1}, tmp_path / "m")
     assert storage.load(tmp_path / "m") == "old"
     assert [path.name for path in tmp_path.iterdir()] == ["m"]
+
+
+@pytest.mark.parametrize("path", STORED, ids=lambda path: f"{path.parent.name}/{path.stem}")
+def test_a_model_and_a_bundle_of_each_release_open_whole(path, tmp_path):
+    """Both come from one fit to simulated data. The bundle's test vectors hold its old answers."""
+    model, old = seatrue.load(path), path.with_suffix(".bundle")
+    model.report().write(tmp_path / "report.html")
+    seatrue.convert(model, tmp_path / "new.bundle")
+    expected = seatrue.run_bundle(old, model.examples_)
+    host = model.causal_outputs(model.examples_)
+    for outputs in (host, seatrue.run_bundle(tmp_path / "new.bundle", model.examples_)):
+        for output in open_bundle(old)[0].outputs:
+            name = output["name"]
+            assert expected[name].notna().any()
+            np.testing.assert_allclose(outputs[name], expected[name], atol=0.02 * output["sd"])

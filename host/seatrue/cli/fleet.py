@@ -55,7 +55,9 @@ def broker_options(command: Command) -> Command:
 def order_options(send: "Callable[..., list[Outcome]]") -> Command:
     """Add what every order needs, print each node's answer, and fail if any node did."""
 
-    @click.option("--node", "nodes", required=True, multiple=True, help="A node's name. Repeats.")
+    @click.option(
+        "--node", "nodes", metavar="NAME", required=True, multiple=True, help="A node. Repeat it."
+    )
     @click.option("--key", type=SOURCE, help="The fleet's key file. Or set SEATRUE_KEY.")
     @click.option(
         "--timeout",
