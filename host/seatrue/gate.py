@@ -16,7 +16,7 @@ from seatrue_shared.runner import limits
 RANGE_MARGIN = 0.05  # of the span: the extremes of one sample fall short of the population's
 HOLD_SAMPLES = 10
 _QUANTILE_ROWS = 20_000
-_TAIL_STEP = 0.5  # of the range so far
+_TAIL_STEP, _GAP = 0.5, 1.5  # of the range so far
 
 
 def spikes(values: np.ndarray) -> np.ndarray:
@@ -28,18 +28,44 @@ def spikes(values: np.ndarray) -> np.ndarray:
     return (np.abs(values - (low + high) / 2) > 1.5 * (high - low)) & (high > low)
 
 
-def lone_spikes(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """Where just one of two sensors of the same thing spikes. What both see is a real event."""
+def _detached(values: np.ndarray) -> np.ndarray:
+    """Which values a wide, empty gap parts from the central 80%. Many may be, as in an outage."""
+    present = values[np.isfinite(values)]
+    if len(present):
+        low, high = np.quantile(present[:: 1 + len(present) // _QUANTILE_ROWS], [0.1, 0.9])
+        if high > low:
+            top = _climb(present[present > high], low, high, _GAP)
+            return (values > top) | (values < -_climb(-present[present < low], -high, -low, _GAP))
+    return np.zeros(len(values), dtype=bool)
+
+
+def wild(values: np.ndarray) -> np.ndarray:
+    """The spikes and outages of a signal."""
+    detached = _detached(values)
+    return detached | spikes(np.where(detached, np.nan, values))
+
+
+def lone_wild(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Where just one of two sensors of the same thing is wild. What both see is a real event."""
     both = np.isfinite(first + second)
-    return spikes(np.where(both, first, np.nan)) != spikes(np.where(both, second, np.nan))
+    return wild(np.where(both, first, np.nan)) != wild(np.where(both, second, np.nan))
+
+
+def _lasting(chosen: np.ndarray) -> np.ndarray:
+    padded = np.pad(chosen, 1)
+    return chosen & (padded[:-2] | padded[2:])
+
+
+def _climb(above: np.ndarray, low: float, high: float, step: float) -> float:
+    """`high`, raised through `above` while no gap exceeds `step` of the range so far."""
+    tail = np.append(high, np.sort(above))
+    joined = np.diff(tail) <= step * (tail[:-1] - low)
+    return float(tail[np.cumprod(joined).sum()])
 
 
 def _with_tail(values: np.ndarray, low: float, high: float) -> float:
     """`high`, raised through excursions that last and that climb in small steps, as rain does."""
-    above = np.pad(values > high, 1)
-    tail = np.append(high, np.sort(values[above[1:-1] & (above[:-2] | above[2:])]))
-    joined = np.diff(tail) <= _TAIL_STEP * (tail[:-1] - low)
-    return float(tail[np.cumprod(joined).sum()])
+    return _climb(values[_lasting(values > high)], low, high, _TAIL_STEP)
 
 
 def trusted_range(
@@ -47,8 +73,12 @@ def trusted_range(
 ) -> tuple[float, float]:
     """The least and greatest training value, but for `spikes`.
 
-    With `tails`, values are in time order, and a skewed quantity keeps its rare events.
+    With `tails`, values are in time order, and a skewed quantity keeps its rare events. A
+    detached value must then last, as a heater's current does, however often it comes.
     """
+    if tails:
+        detached = _detached(values)
+        values = np.where(detached & ~_lasting(detached), np.nan, values)
     present = values[np.isfinite(values)]
     if not len(present):
         raise SeatrueError(f"{role} {name!r} has no values in the training rows. Leave it out.")

@@ -17,7 +17,7 @@ from seatrue.bias import naming, report
 from seatrue.bias.calibration import Calibration, daily_offsets
 from seatrue.bias.learned import Learned, baselines, estimate
 from seatrue.bias.run import DRIFT_REACH, Run, valve_at, within
-from seatrue.gate import Gate, input_flags, lone_spikes, spikes, trusted_range
+from seatrue.gate import Gate, input_flags, lone_wild, spikes, trusted_range, wild
 from seatrue.model import Model, output_columns
 from seatrue.program import Output, Program, Spec, affine
 from seatrue.report import Report, thinned
@@ -131,9 +131,9 @@ class BiasModel(RegressorMixin, Model):
         for name, values in zip(sensors.names, measured.T, strict=True):
             trusted_range(name, values[usable], role="Column")  # refuses a constant
         seen = [values[usable] for values in measured.T]
-        wild = lone_spikes(*seen) if self.reference else spikes(*seen)
+        faulty = lone_wild(*seen) if self.reference else wild(*seen)
         # A row from before the clock was set would stretch the period that scales drift and age.
-        usable[usable] = ~(wild | spikes(time_ms[usable]))
+        usable[usable] = ~(faulty | spikes(time_ms[usable]))
         step_ms = usual_step_ms(time_ms) if self.time else 0
         gate = Gate.fit(reordered(table, np.flatnonzero(usable)), names, step_ms, tails=True)
         x, flags = gate.apply(table, time_ms)
@@ -180,11 +180,12 @@ class BiasModel(RegressorMixin, Model):
         learned, calibration = self.learned_, self.calibration_
         f, _ = learned.evaluate(dict(zip(run.names, run.x.T, strict=True)), run.time_ms)
         signal = run.y if run.signal is None else run.signal
-        self.level_, self.sd_ = float(signal[run.rows].mean()), float(signal[run.rows].std())
-        self.center_, self.scale_, self.gain_, self.offset_ = self.level_, 1.0, 1.0, 0.0
-        self.calibration_width_ = 0.0
+        # The fit's mean, not the signal's, in which outliers would count in full.
+        self.center_ = self.level_ = float(np.nanmean(f[run.rows]))
+        self.sd_ = float(signal[run.rows].std())
+        self.scale_, self.gain_, self.offset_, self.calibration_width_ = 1.0, 1.0, 0.0, 0.0
         if self.reference:
-            self.center_ = self.offset_ = float(np.nanmean(f[run.rows]))
+            self.level_, self.offset_ = float(signal[run.rows].mean()), self.center_
             self.scale_, self.gain_ = -1 / learned.gain, learned.gain
         free = signal - self.scale_ * (f - self.center_)
         if not self.reference and (calibration.standards is not None or calibration.column_names):

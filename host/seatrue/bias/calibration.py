@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from seatrue import validation
-from seatrue.gate import Gate, lone_spikes
+from seatrue.gate import Gate, lone_wild
 from seatrue.program import Spec
 from seatrue.storage import stored
 from seatrue_shared.errors import SeatrueError
@@ -83,7 +83,7 @@ class Calibration:
         x, flags = Gate([{"name": name} for name in self.column_names]).apply(table)
         x[flags != GOOD] = np.nan
         truth = self.truth(dict(zip(self.column_names, x.T, strict=True)))
-        return np.where(lone_spikes(truth, signal), np.nan, truth)
+        return np.where(lone_wild(truth, signal), np.nan, truth)
 
     def line(
         self, points: list[tuple[float, float]], table: pd.DataFrame, signal: np.ndarray

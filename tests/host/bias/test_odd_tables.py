@@ -98,6 +98,36 @@ def test_rare_events_of_a_skewed_input_are_learnt_and_lone_spikes_are_not(table)
     assert list(np.flatnonzero(out.bag_corrected_flag > 1)) == [800]
 
 
+@pytest.mark.parametrize(
+    ("rows", "factor"),
+    [
+        (1500, ROWS % 30 != 7),
+        (1500, ROWS // 60 != 22),
+        (1500, 1 - np.exp(-(((ROWS - 500) / 25) ** 2))),
+        (60, 1 + 99 * np.isin(ROWS, [20, 50])),
+    ],
+    ids=["zeros", "outage", "fade", "short run"],
+)
+def test_many_wild_readings_do_not_move_the_level(table, rows, factor):
+    model = on_bag().fit(table.assign(bag=table.bag * factor)[:rows])
+    assert rms(model.outputs(table).bag_corrected - table.bag[:rows].mean()) < 0.15
+
+
+def test_many_wild_readings_do_not_flatten_the_slope_against_a_reference(table):
+    model = beside().fit(table.assign(volts=table.volts.where(ROWS % 30 != 7, -5)))
+    assert model.gain_ == pytest.approx(50, rel=0.002)
+
+
+def test_frequent_glitches_of_an_input_are_out_of_range_and_a_heater_is_not(table):
+    on, glitch = ROWS % 200 < 10, ROWS % 30 == 7
+    table["heater"] = on + 0.01 * np.sin(ROWS)
+    table["bag"] += 2 * on
+    table.loc[glitch, "temp"] = 85
+    out = on_bag(["temp", "heater"]).fit(table).outputs(table)
+    np.testing.assert_array_equal(out.bag_corrected_flag, 1 + 2 * glitch)
+    assert out.bag_corrected.std() < 0.15
+
+
 def test_calibration_passes_over_flagged_and_wild_readings(table):
     table["volts"] = table.volts.where(ROWS >= 500, table.bag / 50)
     table.loc[700, "truth"] = table.loc[800, "volts"] = 9999
