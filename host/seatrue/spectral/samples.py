@@ -8,6 +8,7 @@ import pandas as pd
 from seatrue.channels import FEWEST_CHANNELS, listed, span
 from seatrue.spectral.classic import fit_ridge
 from seatrue.spectral.copies import near_copies
+from seatrue.spectral.predictor import Fit
 from seatrue.spectral.preprocessing import View, in_blocks, to_absorbance
 from seatrue.spectral.splits import inseparable
 from seatrue.validation import rms
@@ -18,6 +19,7 @@ _WILD = 20  # times what nine spectra in ten stay within
 _FAR = 3  # times the span of the central 80% of the lab values
 _SKILL = 0.7  # RMSECV over the deviation of what is fitted
 _RICH = 0.8  # the rank, as a share, that a spectrum needs to bear out a far lab value
+_AGREEMENT = 3  # the factor within which a far spectrum must predict its far lab value
 _MOST_MISSING = 0.1  # a channel that fails more often costs more rows than it is worth
 
 
@@ -62,7 +64,7 @@ def gather(
         owner = np.arange(len(y))
     spectra = to_absorbance(spectra) if absorbance else spectra
     rows, used, notes = _usable(np.isnan(spectra), y, inside, wavelengths, absorbance)
-    if len(wild := _wild(spectra, rows, used)):
+    if len(wild := _wild(spectra, y, rows, used)):
         rows = np.setdiff1d(rows, wild)
         notes.append(
             f"Left out, with a spike or far from all others: data rows {listed(wild + 1)}."
@@ -95,15 +97,24 @@ def gather(
     return Samples(x, y[first], inseparable(x, *labels), scans, owner, rows, used, notes)
 
 
-def _wild(spectra: np.ndarray, rows: np.ndarray, used: np.ndarray) -> np.ndarray:
-    """Rows so far from the median spectrum, or so jagged, that one would ruin the whole fit."""
+def _wild(spectra: np.ndarray, y: np.ndarray, rows: np.ndarray, used: np.ndarray) -> np.ndarray:
+    """Rows so far from the median spectrum, or so jagged, that one would ruin the whole fit.
+    A strong standard stays: its lab value is far too, about where the others' calibration puts it.
+    """
     if len(rows) < FEWEST_SAMPLES:
         return rows[:0]
     median = np.median(spectra[np.ix_(rows[:: 1 + len(rows) // 500], used)], axis=0)
     offsets = (spectra[np.ix_(block, used)] - median for block in in_blocks(rows))
     sizes = np.hstack([[abs(x).max(axis=1), abs(np.diff(x, 2)).max(axis=1)] for x in offsets])
     usual = np.quantile(sizes, 0.9, axis=1, method="lower", keepdims=True)
-    return rows[((sizes > _WILD * usual) & (usual > 1e-9 * abs(median).max())).any(axis=0)]
+    wild = ((sizes > _WILD * usual) & (usual > 1e-9 * abs(median).max())).any(axis=0)
+    excess = _excess(y[rows])
+    if (rich := wild & (excess != 0)).any():
+        fit = _ridge(spectra, y, rows[~wild & (excess == 0)], used)
+        error = fit.predictor.predict(spectra[np.ix_(rows[rich], used)]) - y[rows[rich]]
+        ratio = 1 + error / excess[rich]
+        wild[rich] = ~((ratio > 1 / _AGREEMENT) & (ratio < _AGREEMENT))
+    return rows[wild]
 
 
 def _mistyped(spectra: np.ndarray, y: np.ndarray, rows: np.ndarray, used: np.ndarray) -> np.ndarray:
@@ -112,18 +123,30 @@ def _mistyped(spectra: np.ndarray, y: np.ndarray, rows: np.ndarray, used: np.nda
     the response."""
     if len(rows) < FEWEST_SAMPLES:
         return rows[:0]
-    low, middle, high = np.quantile(y[rows], [0.1, 0.5, 0.9], method="nearest")
-    far = (np.abs(y[rows] - middle) > _FAR * (high - low)) & (high > low)
-    if not far.any():
+    excess = _excess(y[rows])
+    if not (far := excess != 0).any():
         return rows[:0]
-    odd, rest = rows[far], rows[~far][:: 1 + len(rows) // 500]
-    view = View(spectra[np.ix_(rest, used)], np.flatnonzero(used))
-    ranks = pd.Series(y[rest]).rank(pct=True).to_numpy()
-    fit = fit_ridge(view, ranks, np.arange(len(rest)))
-    if rms(fit.errors) > _SKILL * ranks.std():  # these spectra cannot tell
+    odd, rest = rows[far], rows[~far]
+    ranks = np.full(len(y), np.nan)
+    ranks[rest] = pd.Series(y[rest]).rank(pct=True)
+    fit = _ridge(spectra, ranks, rest, used)
+    if rms(fit.errors) > _SKILL * np.nanstd(ranks):  # these spectra cannot tell
         return rows[:0]
     predicted = fit.predictor.predict(spectra[np.ix_(odd, used)])
-    return odd[np.where(y[odd] > middle, predicted, 1 - predicted) < _RICH]
+    return odd[np.where(excess[far] > 0, predicted, 1 - predicted) < _RICH]
+
+
+def _excess(y: np.ndarray) -> np.ndarray:
+    """How far each lab value is above the median, or 0 for those that are not far from the rest."""
+    low, middle, high = np.quantile(y, [0.1, 0.5, 0.9], method="nearest")
+    return np.where((np.abs(y - middle) > _FAR * (high - low)) & (high > low), y - middle, 0)
+
+
+def _ridge(spectra: np.ndarray, y: np.ndarray, rows: np.ndarray, used: np.ndarray) -> Fit:
+    """A quick calibration on up to 500 of the rows."""
+    rows = rows[:: 1 + len(rows) // 500]
+    view = View(spectra[np.ix_(rows, used)], np.flatnonzero(used))
+    return fit_ridge(view, y[rows], np.arange(len(rows)))
 
 
 def _usable(

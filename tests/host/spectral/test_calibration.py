@@ -194,6 +194,16 @@ def test_a_rich_sample_is_kept():
     assert quick(rich).report().summary[0].startswith("60 samples")
 
 
+def test_strong_standards_are_kept_but_a_row_of_fill_values_is_not():
+    rng = np.random.default_rng(0)
+    y = np.r_[rng.uniform(0, 1, 37), 40, 80, 555]
+    x = np.outer(y, np.hanning(48)) + rng.normal(0, 0.01, (40, 48))
+    x[-1] = -555
+    fitted = SpectralCalibration("ridge", split=None).fit(x, y)
+    assert "far from all others: data rows 40." in " ".join(fitted.report().summary)
+    assert fitted.predict(60 * np.hanning(48)[None]) == pytest.approx(60, abs=0.05)
+
+
 def test_lab_values_beside_the_wrong_spectra_draw_a_warning(model):
     assert "hardly better" in quick(TABLE.assign(nitrate=np.roll(Y, 1))).report().summary[-1]
     assert "hardly better" not in model.report().summary[-1]
