@@ -20,6 +20,7 @@ from seatrue_shared.errors import SeatrueError
 
 MAX_GAP = 200  # steps
 _MOST_STEPS_A_ROW = 20
+_MOST_STEPS_A_GAP = 4  # in the median gap. Rows that are closer than that are a burst.
 _UNITS_MS = {"d": 86_400_000, "h": 3_600_000, "min": 60_000, "s": 1000, "ms": 1}
 
 Span = str | timedelta
@@ -151,7 +152,15 @@ def _usual_step(gaps: np.ndarray) -> int:
             "No track has rows at two different times, so there are no dynamics to learn. "
             "Check that --id names the drifter and --time its clock."
         )
-    return int(np.quantile(gaps[gaps > 0], 0.5, method="lower"))
+    gaps = gaps[gaps > 0]
+    short, low, median, high = np.quantile(gaps, [0.25, 0.4, 0.5, 0.6], method="lower").tolist()
+    # A regular record from which the cloudy rows were dropped keeps its own step.
+    if median <= _MOST_STEPS_A_GAP * short and np.mean(gaps % short == 0) > 0.9:
+        return int(short)
+    # Under jitter the median is a little off, and the rows would slip through the steps.
+    low, high = max(low, 0.95 * median), min(high, 1.05 * median)
+    rounded = (round(median / unit) * unit for unit in _UNITS_MS.values())
+    return next(step for step in rounded if low <= step <= high)
 
 
 def _season(time_ms: np.ndarray, season: str) -> tuple[np.ndarray, np.ndarray]:

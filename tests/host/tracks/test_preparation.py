@@ -18,6 +18,13 @@ def track(periods, freq="1D", start="2020-01-01", **values):
     return pd.DataFrame({"id": 300234060000011, "time": time, "lat": 0.0, "lon": 0.0} | values)
 
 
+@pytest.mark.parametrize(("jitter_s", "kept"), [(0, 0.4), (600, 1), (600, 0.8)])
+def test_the_step_is_found_despite_jitter_and_dropped_rows(jitter_s, kept):
+    rng, table = np.random.default_rng(0), track(2000, "6h")
+    table["time"] += pd.to_timedelta(rng.uniform(-jitter_s, jitter_s, 2000), unit="s")
+    assert Layout.of(table[rng.random(2000) < kept], "id", "time").step_ms == 6 * 3_600_000
+
+
 def test_resampling_averages_and_velocity_crosses_the_dateline():
     hours = np.arange(96)
     lon = (179.5 + hours / 60 + 180) % 360 - 180  # at 60° north, half a nautical mile an hour
