@@ -1,16 +1,21 @@
 """pH on two estuary sondes. Every held-out row is predicted by a model fitted without it."""
 
+from tempfile import TemporaryDirectory
+from zipfile import ZipFile
+
 import numpy as np
 import pandas as pd
 from sklearn.linear_model import LinearRegression
 
 from rig import DATA
 from scores import Row
+from seatrue import read
 from seatrue.ph import PhModel
 from seatrue.ph.departure import episodes
 from seatrue.validation import blocks, coverage, folds, rms
 
 SITES = ("inlet", "creek")
+STATIONS = ("fm", "pc", "pi", "ss")
 DRIFT_A_DAY = 0.02
 ROWS_A_DAY = 96
 
@@ -77,7 +82,26 @@ def short_records(table, days):
     return np.mean(shares, axis=0)
 
 
+def later_season(station):
+    """Fit the first half of a sonde's year, as the reserve publishes it, and score the rest."""
+    with ZipFile(DATA / "files" / "nerrs_gtm_2019.zip") as files, TemporaryDirectory() as folder:
+        table = read(files.extract(f"gtm{station}wq2019.csv", folder))
+    inputs = ["Sal", "Temp", "DO_mgl", "Depth"]
+    table = table[["time", "pH", *inputs]]
+    earlier, later = table[: len(table) // 2].dropna(), table[len(table) // 2 :].dropna()
+    got = PhModel("pH").fit(earlier).outputs(later)
+    linear = LinearRegression().fit(earlier[inputs], earlier.pH).predict(later[inputs])
+    covered = coverage(got.pH_departure, got.pH_predicted_uncertainty)
+    name = f"pH {station}, second half of the year"
+    yield Row(f"{name}: linear regression, RMSE", rms(linear - later.pH))
+    yield Row(f"{name}: default, RMSE", rms(got.pH_departure))
+    yield Row(f"{name}: % within the 90% interval", 100 * covered)
+    yield Row(f"{name}: % in an alarm", 100 * got.pH_departed.mean())
+
+
 def run():
+    for station in STATIONS:
+        yield from later_season(station)
     ratios = []
     for site in SITES:
         table = load(site)
