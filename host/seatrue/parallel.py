@@ -3,10 +3,14 @@
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import TypeVar
+from functools import cache
+from typing import TYPE_CHECKING, TypeVar
 
 from seatrue.progress import track
 from seatrue_shared.errors import SeatrueError
+
+if TYPE_CHECKING:
+    from threadpoolctl import ThreadpoolController
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -35,6 +39,22 @@ def cluster(address: str | None, patience_s: float = 10) -> Iterator[None]:
             yield
     finally:
         _on_cluster.reset(token)
+
+
+@contextmanager
+def one_thread(wanted: bool = True) -> Iterator[None]:
+    """For work on many small matrices. BLAS's threads gain little there, and on a busy machine
+    they spin while they wait for each other, which makes a fit many times slower."""
+    with _pools().limit(limits=1 if wanted else None):
+        yield
+
+
+@cache
+def _pools() -> "ThreadpoolController":
+    import scipy.linalg  # noqa: F401  It loads a BLAS of its own.
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
 
 
 def each(job: Callable[[T], R], items: Iterable[T], what: str) -> list[R]:

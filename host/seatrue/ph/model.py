@@ -19,6 +19,7 @@ from seatrue.ph.memory import HOUR_MS, Memory
 from seatrue.ph.rows import Rows
 from seatrue.ph.rule import Rule
 from seatrue.ph.smooth import Estimate, Smooth, curves
+from seatrue.parallel import one_thread
 from seatrue.program import Output, Program
 from seatrue.storage import stored
 from seatrue_shared.errors import SeatrueError
@@ -92,6 +93,7 @@ class PhModel(RegressorMixin, Model):
         self.folds = folds
         self.seed = seed
 
+    @one_thread()
     def fit(self, X: Any, y: ArrayLike | None = None, *, repeats: int = 0) -> "PhModel":
         """Fit to a table, whose target column is the pH unless `y` is given.
 

@@ -14,6 +14,7 @@ from seatrue import columns
 from seatrue.channels import channel_matrix, channel_values, find_channels, span
 from seatrue.gate import input_flags
 from seatrue.model import Model, output_columns
+from seatrue.parallel import one_thread
 from seatrue.program import Output, Program, Spec
 from seatrue.spectral import findings
 from seatrue.spectral.methods import SETTINGS, Recipe, fit_methods
@@ -32,6 +33,7 @@ if TYPE_CHECKING:
     from seatrue.report import Report
 
 _EXAMPLE_ROWS = 24
+_LARGE_TABLE = 2_000_000  # values
 _AVERAGE_CHOICES = 3  # λ, the kernel's length, and the weights
 _LEAST = {"components": 1, "basis_size": 1, "degree": 0, "order": 0, "folds": 2}
 _LEAST |= {"derivative": 0, "window": 1, "polynomial": 0}
@@ -107,7 +109,11 @@ class SpectralCalibration(RegressorMixin, Model):
     def fit(self, X: Any, y: Any = None, groups: Any = None) -> "SpectralCalibration":
         """Take the lab values from `y`, or from the column `target`."""
         settings = {self.method: self._settings(grouped=groups is not None or bool(self.group))}
-        samples = self._samples(self._table(X, self.wavelengths), y, groups)
+        table = self._table(X, self.wavelengths)
+        with one_thread(table.size < _LARGE_TABLE):
+            return self._fit(self._samples(table, y, groups), settings)
+
+    def _fit(self, samples: Samples, settings: dict[str, Any]) -> "SpectralCalibration":
         x, y, units = samples.x, samples.y, samples.units
         shared = (self.snv, self.derivative, self.window, self.polynomial, self.folds)
         recipe = Recipe(self.wavelengths_, *shared)

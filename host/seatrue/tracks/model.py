@@ -10,6 +10,7 @@ from sklearn.base import TransformerMixin
 
 from seatrue import columns, inputs
 from seatrue.model import Model
+from seatrue.parallel import one_thread
 from seatrue.program import Program
 from seatrue.storage import stored
 from seatrue.tracks import dynamics, em, estimates, kalman, outputs, scales, selection
@@ -90,6 +91,7 @@ class TrackModel(TransformerMixin, Model):
         self.west_positive = west_positive
         self.seed = seed
 
+    @one_thread()
     def fit(self, X: Any, y: None = None) -> "TrackModel":
         self._check_options()
         table, named = columns.as_table(X).rename(columns=str), isinstance(X, pd.DataFrame)
