@@ -44,7 +44,8 @@ class _Trial:
         self.latest.setdefault(record.source, {}).update(record.values)
 
     def alarm(self, kind: str, text: str) -> None:
-        self.say("note", text)
+        if kind != "instrument":  # `report` speaks of those
+            self.say("note", text)
 
     def set_clock(self, offset_ms: int, clock: int) -> None:
         """The clock is reported once, at the end."""
@@ -77,6 +78,7 @@ class _Trial:
                     elif kind == ports.DATA:
                         self.received[name] = (self.received.get(name, b"") + payload)[-60:]
                         instrument.feed(payload, now_ms)
+            pipeline.tick(monotonic_ms())  # a slow instrument's first line awaits no second
         for port in self.file.all_ports():
             port.stop()
         pipeline.flush()

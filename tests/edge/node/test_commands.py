@@ -10,7 +10,7 @@ import pytest
 
 from rig.broker import free_port
 from rig.captures import RIGHT, capture
-from rig.node import write_node_file
+from rig.node import wait_until, write_node_file
 from rig.pipeline import sum_bundle
 from seatrue_edge.node_file import NodeFile
 from seatrue_shared.formats.catalog import CATALOG
@@ -164,6 +164,23 @@ def test_check_shows_live_values_and_tries_the_broker_and_the_disk(tmp_path, pty
     ):
         assert part in text
     assert not (tmp_path / "data").exists()
+
+
+def test_check_gives_a_model_the_only_line_of_a_slow_instrument(tmp_path, ptys, edge, monkeypatch):
+    monkeypatch.setattr("seatrue_shared.formats.reader._NEIGHBOUR_WAIT_MS", 0)
+    monkeypatch.setattr("seatrue_shared.formats.reader.QUIET_MS", 0)
+    fast, slow = ptys("fast"), ptys("slow")
+    (tmp_path / "m.bundle").write_bytes(sum_bundle("y", "a", "b", "c"))
+    instruments = [
+        {"name": "fast", "port": fast.path, "fields": ["a", "b"]},
+        {"name": "slow", "port": slow.path, "fields": ["c"], "poll": "TS", "every_s": 600},
+    ]
+    instruments = [each | {"format": "delimited"} for each in instruments]
+    path = write_node_file(tmp_path, instruments, ["m.bundle"])
+    threading.Thread(target=lambda: (wait_until(slow.listen), slow.write(b"4\r\n"))).start()
+    with streaming((fast, b"1,2\r\n")):
+        text = edge("check", path, "--seconds", 3)[1]
+    assert " y 7 " in " ".join(text.split()), text
 
 
 def test_check_says_what_is_wrong_with_each_part(tmp_path, ptys, edge):
