@@ -48,6 +48,6 @@ class CsvTable:
             if size:
                 row += value or [None] * size
             else:
-                risky = isinstance(value, str) and value[:1] in "=+-@"
+                risky = isinstance(value, str) and value.startswith(("=", "+", "-", "@"))
                 row.append(_inert(value) if risky else value)  # type: ignore[arg-type]
         self._write(row)

@@ -50,6 +50,7 @@ def test_a_replay_repeats_the_node_and_takes_a_newer_model(tmp_path, ptys, runni
     table = pd.read_csv(io.StringIO(text)).query("source == 'a'")
     assert table["y"].tolist()[2:] == [78.5, 52.5]
     assert table["note"].tolist()[:2] == ["'=cmd()", "'-x"]
+    assert text.count("'") == 2  # none in the empty `bundles` of the GPS
     assert edge("replay", path, "--out", tmp_path / "out.csv") == (
         0,
         f"Wrote 5 rows to {tmp_path}/out.csv\n",
