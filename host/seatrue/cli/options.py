@@ -55,6 +55,12 @@ def _load_recipe(ctx: click.Context, _: click.Parameter, path: Path | None) -> N
         items = [str(item) for item in (value if isinstance(value, list) else [value])]
         if isinstance(param.type, click.Path):
             items = [str(path.parent / item) for item in items]
+        elif param.name == "grids":
+            pairs = [item.partition("=") for item in items]
+            items = [
+                name + equals + (source and str(path.parent / Path(source).expanduser()))
+                for name, equals, source in pairs
+            ]
         defaults[str(param.name)] = items if many else items[0]
     ctx.default_map = defaults
 

@@ -45,6 +45,15 @@ def test_the_command_adds_each_grids_monthly_mean(cli, folder, underway, tmp_pat
     np.testing.assert_allclose(pd.read_csv(out).sst, [sst[2, 0], sst[3, -1]], rtol=1e-6)
 
 
+def test_a_recipes_grids_are_found_from_its_folder(cli, folder, underway, tmp_path):
+    underway.to_csv(tmp_path / "in.csv", index=False)
+    (tmp_path / "sea.nc").symlink_to(folder / "ocean.nc")
+    recipe, out = tmp_path / "grids.toml", tmp_path / "out.csv"
+    recipe.write_text(f"grid = ['sst=se*.nc:sst', 'sss={folder}/ocean.nc:salinity']")
+    cli("pco2", "prepare", tmp_path / "in.csv", "--recipe", recipe, "--out", out)
+    assert pd.read_csv(out)[["sst", "sss"]].notna().all(axis=None)
+
+
 def test_a_grid_of_other_years_is_refused(underway, ocean):
     with pytest.raises(SeatrueError, match="does not overlap"):
         prepare(underway, {"sst": ocean["sst"][:12]})
