@@ -21,7 +21,7 @@ GUIDES = [
 
 
 @pytest.mark.parametrize("guide", sorted(GUIDES), ids=lambda page: page.stem)
-def test_a_guide_works_as_written(guide, cli, tmp_path, monkeypatch):
+def test_a_guide_works_as_written(guide, cli, program, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
     blocks = re.findall(
@@ -36,7 +36,9 @@ def test_a_guide_works_as_written(guide, cli, tmp_path, monkeypatch):
             for line in lines:  # in this process, which spares each the imports
                 cli(*shlex.split(line, comments=True)[1:])
         else:
-            subprocess.run(["bash", "-euo", "pipefail", "-c", code], check=True)
+            if "openssl" in code:
+                program("openssl")
+            subprocess.run([program("bash"), "-euo", "pipefail", "-c", code], check=True)
     assert list(tmp_path.iterdir())
 
 
@@ -50,6 +52,13 @@ def test_links_lead_somewhere(page):
             headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.M)
             slugs = [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
             assert anchor in slugs, link
+
+
+def test_nothing_says_to_install_seatrue_by_name():
+    """It is in no package index, where the name could be anyone's."""
+    sources = [path for top in ("edge", "host") for path in (ROOT / top).rglob("*.py")]
+    for path in [*PAGES, *sources]:
+        assert not re.search(r"[Ii]nstall [\"'`]?seatrue[\[\"'`]", path.read_text("utf-8")), path
 
 
 def test_the_command_reference_names_every_command_and_option():

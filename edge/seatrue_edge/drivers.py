@@ -46,7 +46,8 @@ def _find(table: Table) -> Callable[[Table, list[Field]], Driver]:
     try:
         return resolve_name(target)
     except (ImportError, AttributeError, ValueError) as error:
-        remedy = 'Install the extra: pip install ".[modbus]"' if name == "modbus" else "Install it."
+        extra = 'In the folder that holds seatrue, run: pip install ".[modbus]"'
+        remedy = extra if name == "modbus" else "Install it."
         raise table.error(f"Cannot load the driver {name}: {error}. {remedy}") from error
 
 

@@ -48,8 +48,8 @@ class Valve:
         except Exception as error:  # each of gpiozero's pin libraries has errors of its own
             self.close()
             raise SeatrueError(
-                f"Cannot drive the valve's pins {pins}: {error}. They need seatrue[gpio], the "
-                "package lgpio, and a user in the group gpio."
+                f"Cannot drive the valve's pins {pins}: {error}. They need the extra gpio, lgpio "
+                "and a user in the group gpio: see docs/guides/raspberry-pi.md."
             ) from error
 
     def move(self, state: str) -> None:

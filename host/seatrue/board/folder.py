@@ -41,7 +41,10 @@ def build(node_file: str | Path, out: str | Path, device: str | None = None) -> 
     """
     for module in ("mpy_cross", "mpremote"):
         if not find_spec(module):
-            raise SeatrueError('Boards need an extra. Install it: pip install "seatrue[board]"')
+            raise SeatrueError(
+                f"Boards need {module}. In the folder that holds seatrue, run: "
+                'pip install ".[board]"'
+            )
     contents, out = read_node_file(Path(node_file)), Path(out)
     if contents.lacking:
         remedy = f"add a [board] table to {node_file} with: {'; '.join(contents.lacking)}"
