@@ -75,7 +75,7 @@ class BiasModel(RegressorMixin, Model):
         self.unit_ = columns.unit(table, self.target_)
         self._score(trial, earlier, run)
         self._calibrate(table, run, chosen)
-        self.whole_gate_ = self._whole_gate(table, run)
+        self.whole_gate_ = self._whole_gate(table, run, gate)
         start = run.rows[max(0, len(run.rows) - EXAMPLE_ROWS)]
         needed = [*filter(None, [self.time]), *self.whole_gate_.names]
         self.examples_ = pd.DataFrame(
@@ -151,8 +151,8 @@ class BiasModel(RegressorMixin, Model):
         needed = max(_FEWEST_ROWS, _ROWS_PER_INPUT * len(self.inputs_))
         if usable < needed:
             raise SeatrueError(
-                f"Too few rows: {usable} of {given} are training rows {which}, and a fit on "
-                f"{len(self.inputs_)} inputs needs {needed}. Give a longer run, or fewer inputs."
+                f"Too few rows: {usable} of {given} are training rows {which}, and this fit "
+                f"needs {needed}. Give a longer run, or fewer inputs."
             )
 
     def _score(self, trial: Learned, earlier: Run, run: Run) -> None:
@@ -232,15 +232,18 @@ class BiasModel(RegressorMixin, Model):
             points.append((float(np.nanmedian(seen)), float(value)))
         return points
 
-    def _whole_gate(self, table: pd.DataFrame, run: Run) -> Gate:
+    def _whole_gate(self, table: pd.DataFrame, run: Run, offered: Gate) -> Gate:
         """The bundle's inputs. A constant reference says nothing of the signal's range at sea."""
         signal: Spec = {"name": self.target_, "unit": self.unit_}
         if run.signal is not None:  # a straight line can be trusted further than a curve
-            low, high = float(run.signal[run.rows].min()), float(run.signal[run.rows].max())
-            signal["range"] = [2 * low - high, 2 * high - low]
+            signal["range"] = _wide_range(run.signal[run.rows])
         specs = [signal, *self.gate_.specs]
+        for spec, values in zip(offered.specs, run.x.T, strict=True):
+            if spec["name"] not in self.gate_.names:  # it did nothing here, but may do elsewhere
+                kept = {key: spec[key] for key in ("name", "unit")}
+                specs.append(kept | {"range": _wide_range(values[run.rows]), "optional": True})
         for name in self.calibration_.column_names if self.calibration_.daily else ():
-            if name not in self.gate_.names:
+            if name not in offered.names:
                 specs.append({"name": name, "unit": columns.unit(table, name), "optional": True})
         return Gate(specs)
 
@@ -334,3 +337,8 @@ class BiasModel(RegressorMixin, Model):
 
     def report(self) -> Report:
         return report.build(self)
+
+
+def _wide_range(values: np.ndarray) -> list[float]:
+    low, high = float(values.min()), float(values.max())
+    return [2 * low - high, 2 * high - low]

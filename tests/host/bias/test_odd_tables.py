@@ -128,6 +128,15 @@ def test_frequent_glitches_of_an_input_are_out_of_range_and_a_heater_is_not(tabl
     assert out.bag_corrected.std() < 0.15
 
 
+def test_a_dropped_input_may_be_absent_but_not_far_out_of_range(table, tmp_path):
+    table["pressure"] = 1 + np.sin(ROWS / 7)
+    model = on_bag(["temp", "pressure"]).fit(table)
+    assert model.learned_.inputs == ["temp"]
+    table.loc[:2, "pressure"] = [np.nan, 3, 500]
+    assert list(on_both(model, table, tmp_path).bag_corrected_flag[:4]) == [1, 1, 3, 1]
+    assert set(on_both(model, table.drop(columns="pressure"), tmp_path).bag_corrected_flag) == {1}
+
+
 def test_calibration_passes_over_flagged_and_wild_readings(table):
     table["volts"] = table.volts.where(ROWS >= 500, table.bag / 50)
     table.loc[700, "truth"] = table.loc[800, "volts"] = 9999
