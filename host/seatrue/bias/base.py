@@ -19,6 +19,7 @@ from seatrue.bias.learned import Learned, baselines, estimate
 from seatrue.bias.run import DRIFT_REACH, Run, valve_at, within
 from seatrue.gate import Gate, input_flags, lone_wild, spikes, trusted_range, wild
 from seatrue.model import Model, output_columns
+from seatrue.parallel import one_thread
 from seatrue.program import Output, Program, Spec, affine
 from seatrue.report import Report, thinned
 from seatrue.timeline import in_time_order, reordered, restored, usual_step_ms
@@ -62,6 +63,7 @@ class BiasModel(RegressorMixin, Model):
         """The trial that is scored on the later rows, and the fit that is kept."""
         return self._learn(earlier), self._learn(run)
 
+    @one_thread()
     def fit(self, X: Any, y: Any = None) -> Self:
         table = self._training_table(naming.text_columns(columns.as_table(X)), y)
         order, time_ms = in_time_order(table, self.time)
