@@ -11,6 +11,7 @@ from sklearn.base import RegressorMixin
 from seatrue import columns, inputs, timeline, validation
 from seatrue.gate import Gate
 from seatrue.model import Model, output_columns
+from seatrue.parallel import one_thread
 from seatrue.ph import findings, record, study
 from seatrue.ph.classes import find_classes
 from seatrue.ph.departure import Departure
@@ -19,7 +20,6 @@ from seatrue.ph.memory import HOUR_MS, Memory
 from seatrue.ph.rows import Rows
 from seatrue.ph.rule import Rule
 from seatrue.ph.smooth import Estimate, Smooth, curves
-from seatrue.parallel import one_thread
 from seatrue.program import Output, Program
 from seatrue.storage import stored
 from seatrue_shared.errors import SeatrueError
