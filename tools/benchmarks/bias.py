@@ -14,7 +14,7 @@ from seatrue.validation import rms
 from seatrue_edge.bundles import open_bundle
 
 ROWS = 500_000
-PEER_ROWS = 50_000
+PEER_ROWS = 200_000  # all would take minutes. Scaling up flatters pyGAM, which grows faster.
 INPUTS = [f"x{j}" for j in range(6)]
 
 
@@ -44,7 +44,7 @@ def run():
         "GAM fit, 500,000 rows, against pyGAM's grid search",
         theirs * ROWS / PEER_ROWS / ours,
         200,
-        f"{ours:.2f} s; pyGAM {theirs:.1f} s on a tenth of the rows, taken ten times; "
+        f"{ours:.2f} s; pyGAM {theirs:.1f} s on {PEER_ROWS:,} rows, scaled up; "
         f"held-out RMSE {errors[0]:.4f} and {errors[1]:.4f}",
     )
     yield Row("GAM fit, 500,000 rows, within 1 GB", 1024 / peak_mb, 1, f"{peak_mb:.0f} MB")

@@ -199,7 +199,10 @@ class _Search:
         self.lags.append(lag)
 
     def _x(self, rows: np.ndarray) -> np.ndarray:
-        return np.array([values[rows] for values in self.values]).T
+        x = np.empty((len(self.values), len(rows)))
+        for values, column in zip(self.values, x, strict=True):
+            values.take(rows, out=column, mode="clip")  # the default mode would copy it twice
+        return x.T
 
     def _grams(self, rows: np.ndarray, weights: np.ndarray | None) -> Grams:
         split = validation.blocks(len(rows), min(self.options.folds, len(rows) // 3))

@@ -64,13 +64,13 @@ class Grams:
         self.mean, self.sd = float(y.mean()), float(y.std()) or 1.0
         self._roughness = block_diag(0, *(term.penalty() for term in terms))
         self._owner = np.repeat(np.arange(-1, len(terms)), np.diff(self.edges, prepend=0))
-        width = self.edges[-1] + 1
+        width, columns = self.edges[-1] + 1, np.ascontiguousarray(x.T)
         self.sums = np.zeros((split.max() + 1, width, width))
         for block, total in enumerate(track(self.sums, "Fitting splines", len(self.sums))):
             members = np.flatnonzero(split == block)
             for start in range(0, len(members), _CHUNK_ROWS):
                 rows = members[start : start + _CHUNK_ROWS]
-                chunk = self.design(x.T[:, rows].T, (y[rows] - self.mean) / self.sd)
+                chunk = self.design(columns.take(rows, axis=1).T, (y[rows] - self.mean) / self.sd)
                 if weights is not None:
                     chunk *= np.sqrt(weights[rows])[:, None]
                 total += chunk.T @ chunk
