@@ -10,8 +10,10 @@ from importlib import import_module
 from multiprocessing import get_context
 
 import benchmarks
+from rig import DATA
 
 AREAS = [module.name for module in pkgutil.iter_modules(benchmarks.__path__)]
+ON_REAL_DATA = {"delivery", "lstm"}
 
 
 def measure(area):
@@ -26,6 +28,8 @@ def main():
     options = parser.parse_args()
     if strangers := set(options.areas) - set(AREAS):
         parser.error(f"no area {strangers.pop()!r}; choose from {', '.join(AREAS)}")
+    if not DATA.is_dir() and ON_REAL_DATA & set(options.areas or AREAS):
+        parser.error(f"there is no folder {DATA}; set SEATRUE_DATA, or name areas that need none")
     rows = []
     for area in options.areas or AREAS:
         # A process of its own keeps one area's imports and threads out of the next one's figures.
