@@ -40,7 +40,9 @@ class StoreWriter:
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path)
         try:
-            self._db = sqlite3.connect(path, 30, isolation_level=None, check_same_thread=False)
+            self._db = sqlite3.connect(
+                path, timeout=30, isolation_level=None, check_same_thread=False
+            )
             database.prepare(self._db, self.path, "store", schema.VERSION, schema.SCHEMA)
         except sqlite3.Error as error:
             raise schema.explained(error, self.path) from error
