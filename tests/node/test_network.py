@@ -84,7 +84,8 @@ def secure(program, tmp_path_factory):
     folder = tmp_path_factory.mktemp("tls")
     new = [program("openssl"), "req", "-x509", "-nodes", "-newkey", "ec", "-pkeyopt"]
     signed = ["-CA", "ca.crt", "-CAkey", "ca.key", "-addext", "subjectAltName=DNS:localhost"]
-    root = ["-addext", "keyUsage=critical,keyCertSign"]  # which Python 3.13 insists on
+    signed += ["-addext", "basicConstraints=CA:FALSE"]  # Python 3.13 insists on this and the next
+    root = ["-addext", "keyUsage=critical,keyCertSign"]
     for name, more in (("ca", root), ("stranger", root), ("broker", signed), ("test-1", signed)):
         files = ["-keyout", f"{name}.key", "-out", f"{name}.crt", "-subj", f"/CN={name}"]
         command = [*new, "ec_paramgen_curve:P-256", *files, *more]

@@ -29,7 +29,8 @@ def mid_month_ms(months: np.ndarray) -> np.ndarray:
 def _month_clock(time_ms: np.ndarray) -> np.ndarray:
     """Months since January 1970, whole at the middle of each month."""
     months = months_of(time_ms)
-    start, end = ((months + k).astype("M8[ms]").astype(np.int64) for k in (0, 1))
+    edges = (months, months + np.timedelta64(1, "M"))
+    start, end = (edge.astype("M8[ms]").astype(np.int64) for edge in edges)
     return months.astype(np.int64) + (time_ms - start) / (end - start) - 0.5
 
 

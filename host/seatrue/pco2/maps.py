@@ -165,7 +165,7 @@ def _month(text: str, in_year: int) -> np.datetime64:
         date = np.datetime64(text)
     except ValueError as error:
         raise SeatrueError(f"{text!r} is not a month. Write it as 2021-06, or 2021.") from error
-    return date.astype("M8[M]") + (in_year if date.dtype == "M8[Y]" else 0)
+    return date.astype("M8[M]") + np.timedelta64(in_year if date.dtype == "M8[Y]" else 0, "M")
 
 
 def _between(months: np.ndarray, start: str | None, end: str | None) -> np.ndarray:
