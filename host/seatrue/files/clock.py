@@ -218,7 +218,8 @@ def _read(sources: list[str], draft: Draft, options: Options, main: bool = True)
     table, name = draft.table, sources[0]
     first, style = table[name], options.time_format if main else None
     numeric = [table[source].dtype.kind in "if" for source in sources]
-    if len(sources) >= 2 and all(numeric) and not style and first.max() < 10_000:
+    monthly = len(sources) == 2 and sources[1].lower() in _PARTS[1].split()
+    if (monthly or len(sources) >= 3) and all(numeric) and not style and first.max() < 10_000:
         year, month, *finer = (table[source].to_numpy(float) for source in sources)
         day, *clock = finer or [_MID_MONTH]
         seconds = sum(part * size for part, size in zip(clock, (3600, 60, 1), strict=False))

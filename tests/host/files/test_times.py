@@ -73,6 +73,8 @@ def test_ways_to_give_a_time(read_text, header, cell, options):
 
 def test_monthly_tables(read_text):
     assert times(read_text, "Year;Month", "2024;5") == [pd.Timestamp("2024-05-15T00:00Z")]
+    with pytest.raises(SeatrueError, match="'year' holds numbers"):
+        times(read_text, "year;doy", "2024;5", time_column=["year", "doy"])
     assert times(read_text, "time", "2024.5") == [pd.Timestamp("2024-07-02T00:00Z")]
 
 
