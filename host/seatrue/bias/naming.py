@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from seatrue import columns
+from seatrue.inputs import named
 from seatrue_shared.errors import SeatrueError
 
 _ANCILLARY = ("_flag", "_uncertainty")
@@ -37,8 +38,7 @@ def correlates(
         taken |= {columns.find(table, name) for name in others if name}
         numeric = table.select_dtypes(["number", "bool"])
         inputs = [n for n in numeric if n not in taken and not n.endswith(_ANCILLARY)]
-    given = [inputs] if isinstance(inputs, str) else inputs
-    names = list(dict.fromkeys(columns.find(table, name) for name in given))
+    names = named(table, inputs)
     if clash := set(barred).intersection(names):
         raise SeatrueError(f"{clash.pop()!r} cannot be an input: {_ERASES}")
     if not names:

@@ -5,6 +5,7 @@ Batches are kept as they came. A block is one group of a batch, indexed by sourc
 
 import sqlite3
 from pathlib import Path
+from typing import Self
 
 from seatrue_edge.database import is_damage
 from seatrue_shared.errors import FormatError, SeatrueError
@@ -59,3 +60,21 @@ def explained(error: sqlite3.Error, path: Path) -> SeatrueError:
     return SeatrueError(
         f"Cannot use {path}: {error}. Check its folder, its permissions and the free space."
     )
+
+
+class OpenStore:
+    """Leaving a `with` block closes the store, and explains any fault of SQLite within it."""
+
+    path: Path
+    _db: sqlite3.Connection
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, _: object, error: object, trace: object) -> None:
+        self.close()
+        if isinstance(error, sqlite3.Error):
+            raise explained(error, self.path) from error
+
+    def close(self) -> None:
+        self._db.close()

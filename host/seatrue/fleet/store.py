@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from seatrue.fleet import decoding, schema
 from seatrue.fleet.schema import COLUMNS
@@ -68,7 +68,7 @@ def column_name(field: str) -> str:
     return f"{field}_raw" if field.replace("_raw", "") in COLUMNS else field
 
 
-class Store:
+class Store(schema.OpenStore):
     """One consistent view, as of its opening. Times are milliseconds since 1970 in UTC, and a
     range has its start but not its end."""
 
@@ -87,17 +87,6 @@ class Store:
         except sqlite3.Error as error:
             raise schema.explained(error, self.path) from error
         self._boot = lru_cache(1024)(self._read_boot)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, _: object, error: object, trace: object) -> None:
-        self.close()
-        if isinstance(error, sqlite3.Error):
-            raise schema.explained(error, self.path) from error
-
-    def close(self) -> None:
-        self._db.close()
 
     def nodes(self) -> list[NodeStatus]:
         records = dict(self._db.execute("SELECT node, sum(records) FROM sources GROUP BY node"))

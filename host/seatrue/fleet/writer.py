@@ -10,7 +10,7 @@ from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 from seatrue.fleet import decoding, reports, schema
 from seatrue_edge import database
@@ -34,7 +34,7 @@ class _Source:
     sizes: dict[str, int]
 
 
-class StoreWriter:
+class StoreWriter(schema.OpenStore):
     """Makes the store if there is none. What is added lasts only after `commit`."""
 
     def __init__(self, path: str | Path) -> None:
@@ -48,17 +48,6 @@ class StoreWriter:
             raise schema.explained(error, self.path) from error
         self._db.execute("PRAGMA journal_size_limit = 64000000")  # once a long export has ended
         self._forget()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, _: object, error: object, trace: object) -> None:
-        self.close()
-        if isinstance(error, sqlite3.Error):
-            raise schema.explained(error, self.path) from error
-
-    def close(self) -> None:
-        self._db.close()
 
     def records(self) -> int:
         return int(self._db.execute("SELECT total(records) FROM sources").fetchone()[0])
